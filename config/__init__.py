@@ -1,0 +1,1 @@
+"""The shipped protocols, machines and models, as package data."""

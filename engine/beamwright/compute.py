@@ -1,0 +1,64 @@
+"""Compilation and the thread budget.
+
+Kernels are single-threaded and release the GIL. One pool of sleeping threads runs them side by side, and callers
+combine the results in a fixed order, so that the number of threads never changes a plan.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that the limit below reaches it.
+from threadpoolctl import threadpool_limits
+
+from beamwright.errors import Refusal
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+THREADS_VARIABLE = "BEAMWRIGHT_THREADS"
+_MOST_USEFUL_THREADS = 8
+_POOL_NAME = "beamwright-kernel"
+_kernels: list[Any] = []
+
+
+def kernel(function: Function) -> Function:
+    """Compile a numeric function, and cache it on disk."""
+    fast_but_keeps_infinity = {"contract", "reassoc", "arcp", "nsz", "afn"}
+    options = {"cache": True, "nogil": True, "fastmath": fast_but_keeps_infinity, "error_model": "numpy"}
+    _kernels.append(numba.njit(**options)(function))
+    return cast(Function, _kernels[-1])
+
+
+def is_compiled() -> bool:
+    """Whether the cache has been filled since the install, going by the kernels that are imported so far."""
+    return all(any(Path(one.stats.cache_path).glob("*.nbi")) for one in _kernels)
+
+
+def thread_budget() -> int:
+    wanted = os.environ.get(THREADS_VARIABLE)
+    if not wanted:
+        return min(int(numba.config.NUMBA_DEFAULT_NUM_THREADS), _MOST_USEFUL_THREADS)
+    if not wanted.isdecimal() or int(wanted) < 1:
+        raise Refusal(f"{THREADS_VARIABLE} is {wanted!r}. Set it to a whole number of 1 or more, or unset it.")
+    return int(wanted)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # The matrices here are small, and spinning BLAS threads would fight ours for the cores.
+    threadpool_limits(1, user_api="blas")
+    return ThreadPoolExecutor(thread_budget(), _POOL_NAME)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over the shared pool. A nested call runs in place, since waiting on its own pool could deadlock."""
+    if threading.current_thread().name.startswith(_POOL_NAME):
+        return [function(item) for item in items]
+    return list(_pool().map(function, items))
