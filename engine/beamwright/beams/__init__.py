@@ -1,0 +1,1 @@
+"""Beam geometry, the beam's-eye view and ray tracing."""

@@ -1,0 +1,81 @@
+"""A field as the optimiser sees it, and a beam as the linac delivers it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamwright.beams.frame import BeamFrame
+from beamwright.beams.view import CENTRES_MM, Window
+from beamwright.machine.mlc import Mlc
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """An ideal fluence. Pixels of the view with the same `beamlets` number share one value; -1 is closed."""
+
+    name: str
+    frame: BeamFrame
+    energy: str
+    beamlets: np.ndarray
+    mu: np.ndarray  # Per beamlet and fraction
+    jaws: Window | None = None  # Where a physician set them; otherwise they close round the open pixels
+
+    @property
+    def window(self) -> Window:
+        return Window.round(self.beamlets >= 0)
+
+    @property
+    def fluence(self) -> np.ndarray:
+        return np.append(self.mu, 0).astype(np.float32)[self.beamlets]
+
+
+@dataclass(frozen=True, eq=False)
+class Beam:
+    name: str
+    frame: BeamFrame
+    energy: str
+    mu: float  # Per fraction
+    weights: np.ndarray  # Cumulative share of the MU at each control point
+    jaws_mm: np.ndarray  # [control point, x1 x2 y1 y2]
+    leaves_mm: np.ndarray  # [control point, bank, pair]; no pairs where the beam has no MLC
+    boundaries_mm: np.ndarray
+
+    @property
+    def window(self) -> Window:
+        """The widest that the jaws open."""
+        low, high = self.jaws_mm.min(axis=0).tolist(), self.jaws_mm.max(axis=0).tolist()
+        return Window(low[0], high[1], low[2], high[3])
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether leaves move while the beam is on."""
+        return bool(np.diff(self.leaves_mm, axis=0)[np.diff(self.weights) > 0].any())
+
+    def beam_on_s(self, dose_rate_mu_min: float, mlc: Mlc) -> float:
+        """The linac lowers the dose rate wherever a leaf could not keep up."""
+        mu = np.diff(self.weights) * self.mu
+        travel_mm = np.abs(np.diff(self.leaves_mm, axis=0)).max(axis=(1, 2), initial=0)
+        return float(np.maximum(60 * mu / dose_rate_mu_min, travel_mm / mlc.leaf_speed_mm_s)[mu > 0].sum())
+
+
+def pair_of_row(mlc: Mlc) -> np.ndarray:
+    """The leaf pair over each row of the view, or -1 beyond the leaves."""
+    pair = np.searchsorted(mlc.boundaries_mm, CENTRES_MM) - 1
+    return np.where(pair < len(mlc.boundaries_mm) - 1, pair, -1)
+
+
+def rows_by_pair(values: np.ndarray, mlc: Mlc) -> np.ndarray:
+    """A view's mean under each leaf pair, indexed [pair, x]."""
+    under = pair_of_row(mlc) == np.arange(len(mlc.boundaries_mm) - 1)[:, None]
+    return under / under.sum(axis=1, keepdims=True) @ values
+
+
+def number_beamlets(aperture: np.ndarray, mlc: Mlc, columns: int = 1, pairs: int = 1) -> np.ndarray:
+    """Beamlets of some leaf pairs by some pixels, for each one that the aperture touches and the leaves can reach."""
+    pair = pair_of_row(mlc)[:, None]
+    reachable = (pair >= 0) & (np.abs(CENTRES_MM) < mlc.leaf_overtravel_mm)
+    cell = np.where(reachable, pair // pairs * len(CENTRES_MM) + np.arange(len(CENTRES_MM)) // columns, -1)
+    used = np.unique(cell[aperture & reachable])
+    number = np.full(cell.max() + 2, -1, np.int32)
+    number[used] = np.arange(len(used))
+    return number[cell]

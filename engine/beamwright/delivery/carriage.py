@@ -1,0 +1,76 @@
+"""What every sequencer shares: splitting wide fields, placing the jaws, and parking closed leaves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamwright.beams.view import CENTRES_MM, EDGES_MM, HALF_FIELD_MM, PIXEL_MM, Window
+from beamwright.delivery.beam import Beam, Field, rows_by_pair
+from beamwright.machine.mlc import Mlc
+
+_PARKING_MM = 2.5
+_OVERLAP_PIXELS = 8
+
+
+def widest_sweep_mm(mlc: Mlc) -> float:
+    """The carriages stay still during a beam, so its leaves must cross it, and park beside it, within the span."""
+    return (mlc.span_mm - _PARKING_MM - mlc.min_gap_mm) // PIXEL_MM * PIXEL_MM
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """As much of a field as one beam can deliver."""
+
+    name: str
+    field: Field
+    mlc: Mlc
+    mu: np.ndarray  # [pair, x]
+
+    @property
+    def extent(self) -> Window:
+        pairs, columns = np.flatnonzero(self.mu.any(axis=1)), np.flatnonzero(self.mu.any(axis=0))
+        y1, y2 = self.mlc.boundaries_mm[[pairs[0], pairs[-1] + 1]].tolist()
+        return Window(float(EDGES_MM[columns[0]]), float(EDGES_MM[columns[-1] + 1]), y1, y2)
+
+    @property
+    def jaws(self) -> Window:
+        x1, x2, y1, y2 = self.field.jaws or self.extent
+        past_x, past_y = self.mlc.x_jaw_overtravel_mm, self.mlc.y_jaw_overtravel_mm
+        x1, x2 = (min(x1, past_x), max(x2, -past_x)) if self.mlc.x_jaws else (-HALF_FIELD_MM, HALF_FIELD_MM)
+        return Window(x1, x2, min(y1, past_y), max(y2, -past_y))
+
+    @property
+    def parking_mm(self) -> float:
+        """Where closed pairs wait: beside the field, on the side where a jaw hides their gap if there is one."""
+        extent, jaws = self.extent, self.jaws
+        on_left = extent.x1 - jaws.x1 <= jaws.x2 - extent.x2
+        reach = self.mlc.leaf_overtravel_mm - self.mlc.min_gap_mm
+        return float(np.clip(extent.x1 - _PARKING_MM if on_left else extent.x2 + _PARKING_MM, -reach, reach))
+
+    def parked(self, points: int) -> np.ndarray:
+        """Leaves with every pair closed."""
+        tips = self.parking_mm + np.array([[-0.5], [0.5]]) * self.mlc.closed_gap_mm
+        return np.tile(tips, (points, 1, len(self.mu)))
+
+    def beam(self, mu: float, weights: np.ndarray, leaves_mm: np.ndarray) -> Beam:
+        """Rounded as the RTPLAN holds it, so that the dose computed is the dose of the file."""
+        jaws = np.tile(self.jaws, (len(weights), 1)).round(2)
+        field, boundaries = self.field, self.mlc.boundaries_mm
+        return Beam(self.name, field.frame, field.energy, mu, weights.round(6), jaws, leaves_mm.round(2), boundaries)
+
+
+def split_field(field: Field, mlc: Mlc) -> list[Part]:
+    """One part, or several that fade into one another so that a small shift draws no hot or cold line."""
+    mu = rows_by_pair(field.fluence, mlc)
+    columns = np.flatnonzero(mu.any(axis=0))
+    if not len(columns):
+        return []
+    width, widest = columns[-1] + 1 - columns[0], int(widest_sweep_mm(mlc) / PIXEL_MM)
+    if width <= widest:
+        return [Part(field.name, field, mlc, mu)]
+    count = int(np.ceil((width - _OVERLAP_PIXELS) / (widest - _OVERLAP_PIXELS)))
+    seams = columns[0] + np.round(np.arange(1, count) * (width - _OVERLAP_PIXELS) / count)
+    past_seam = ((np.arange(len(CENTRES_MM)) + 0.5 - seams[:, None]) / _OVERLAP_PIXELS).clip(0, 1)
+    shares = -np.diff(past_seam, axis=0, prepend=1, append=0)
+    parts = [Part(f"{field.name}{chr(97 + n)}", field, mlc, mu * share) for n, share in enumerate(shares)]
+    return [part for part in parts if part.mu.any()]

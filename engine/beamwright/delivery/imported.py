@@ -1,0 +1,51 @@
+"""Another system's plan, as far as it can be understood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamwright.delivery.beam import Beam
+from beamwright.errors import Refusal
+from beamwright.patient.case import Case
+
+ARC = "an arc"
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedBeam:
+    beam: Beam  # With 0 MU where the plan has not been calculated yet
+    fractions: int
+    unmodelled: tuple[str, ...]  # Such as "a wedge"
+    optimal_fluence: np.ndarray | None = None  # On the view and on Eclipse's scale, where Eclipse included it
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedPlan:
+    label: str
+    uid: str
+    patient_id: str
+    frame_of_reference_uid: str
+    structure_set_uid: str
+    prescription_gy: float | None
+    beams: tuple[ImportedBeam, ...]  # Without set-up and imaging fields
+
+    def check_belongs_to(self, case: Case) -> None:
+        headers = case.identity.headers
+        if self.patient_id.strip() != case.identity.patient_id.strip():
+            raise Refusal(f"The plan {self.label!r} is of another patient than the CT: their IDs differ.")
+        if self.frame_of_reference_uid not in ("", headers.get("FrameOfReferenceUID")):
+            raise Refusal(f"The plan {self.label!r} is in another frame of reference than the CT. Export its own CT.")
+        if other := {one.beam.frame.position for one in self.beams} - {case.ct.position}:
+            raise Refusal(
+                f"The plan {self.label!r} treats the patient {other.pop()}, but the CT is {case.ct.position}."
+            )
+
+    def check_is_modelled(self) -> None:
+        for one in self.beams:
+            if one.unmodelled:
+                raise Refusal(
+                    f"The beam {one.beam.name!r} of {self.label!r} has {' and '.join(one.unmodelled)}, which "
+                    "Beamwright does not model. It computes static-gantry photon beams shaped by jaws and leaves."
+                )
+        if not any(one.beam.mu and one.fractions for one in self.beams):
+            raise Refusal(f"The plan {self.label!r} has no beam with MU and fractions. Calculate it in the TPS first.")

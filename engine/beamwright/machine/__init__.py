@@ -1,0 +1,1 @@
+"""The linac, its MLC and its beam models."""

@@ -1,0 +1,62 @@
+"""Multileaf collimators and the jaws behind them. Lengths are at the isocentre plane."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from beamwright.settings import Settings
+
+# Runs of (count, width in mm), from the lowest boundary up.
+LEAF_WIDTHS_MM = {
+    "Millennium 120": ((10, 10.0), (40, 5.0), (10, 10.0)),
+    "HD120": ((14, 5.0), (32, 2.5), (14, 5.0)),
+    "Agility": ((80, 5.0),),
+}
+_LIMITS_THAT_DIFFER: dict[str, dict[str, Any]] = {
+    "Agility": {
+        "span_mm": 200,
+        "min_gap_mm": 3.5,
+        "closed_gap_mm": 3.5,
+        "leaf_speed_mm_s": 35,
+        "leaf_overtravel_mm": 150,
+        "x_jaws": False,
+    }
+}
+
+
+def leaf_boundaries_mm(model: str) -> np.ndarray:
+    counts, widths = zip(*LEAF_WIDTHS_MM[model], strict=True)
+    edges = np.concatenate([[0.0], np.cumsum(np.repeat(widths, counts))])
+    return edges - edges[-1] / 2
+
+
+class Mlc(Settings):
+    """A supported model. Any limit that is not given takes that model's usual value."""
+
+    model: str
+    span_mm: PositiveFloat = 150  # Between the foremost and the hindmost leaf of a bank, over a whole beam
+    min_gap_mm: NonNegativeFloat = 0.5  # Of a moving pair
+    closed_gap_mm: NonNegativeFloat = 0  # Of a parked pair
+    leaf_speed_mm_s: PositiveFloat = 25
+    leaf_overtravel_mm: PositiveFloat = 200
+    x_jaws: bool = True
+    x_jaw_overtravel_mm: NonNegativeFloat = 20
+    y_jaw_overtravel_mm: NonNegativeFloat = 100
+    max_control_points: PositiveInt = 320
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_limits(cls, given: Any) -> Any:
+        values = {"model": given} if isinstance(given, str) else given
+        if not isinstance(values, dict) or "model" not in values:
+            return values
+        names = {name.lower().replace(" ", ""): name for name in LEAF_WIDTHS_MM}
+        model = names.get(str(values["model"]).lower().replace(" ", ""))
+        if model is None:
+            raise ValueError(f"the MLC {values['model']!r} is not supported; use one of {', '.join(LEAF_WIDTHS_MM)}")
+        return _LIMITS_THAT_DIFFER.get(model, {}) | values | {"model": model}
+
+    @property
+    def boundaries_mm(self) -> np.ndarray:
+        return leaf_boundaries_mm(self.model)

@@ -1,0 +1,1 @@
+"""Grids, CT, structures, name matching and derived structures."""

@@ -1,0 +1,85 @@
+"""The planning grid, and the CT's density on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from beamwright.compute import parallel_map
+from beamwright.patient.case import CtScan, Roi
+from beamwright.patient.contours import fill_plane, polygons_by_slice
+from beamwright.patient.grid import Grid, cell_edges, overlap_matrix
+
+DensityTable = Sequence[tuple[float, float]]  # Hounsfield units, and electron density relative to water
+
+METAL_HU = 2800
+_THICKEST_PLANE = 1.2  # Times the in-plane spacing, so that a 2.5 mm grid can keep 3 mm slices.
+_MARGIN_MM = 8.0
+_BEYOND_VIEW_MM = 150.0
+
+
+def planning_grid(ct: CtScan, spacing_mm: float, cover: Sequence[Roi] = ()) -> Grid:
+    """A grid over the ROIs, or else the whole scan, whose planes follow the slices where their gaps allow."""
+    edges = [cell_edges(axis) for axis in (ct.x_mm, ct.y_mm, ct.z_mm)]
+    low, high = np.array([[axis[0], axis[-1]] for axis in edges]).T
+    if cover:
+        points = np.concatenate([contour[:, :2] for roi in cover for contour in roi.contours])
+        # A couch is often drawn beyond the CT's field of view.
+        reach = _BEYOND_VIEW_MM * any(roi.density for roi in cover)
+        low[:2] = np.maximum(low[:2] - reach, points.min(axis=0)) - _MARGIN_MM
+        high[:2] = np.maximum(np.minimum(high[:2] + reach, points.max(axis=0)), low[:2]) + _MARGIN_MM
+    gaps = np.diff(ct.z_mm)
+    gap = float(gaps.mean() if np.ptp(gaps) < 0.05 else np.median(gaps))
+    thickest = _THICKEST_PLANE * spacing_mm + 1e-3
+    step = gap * (thickest // gap) if gap <= thickest else gap / np.ceil(gap / thickest)
+    spacing = np.array([spacing_mm, spacing_mm, step])
+    counts = np.maximum(np.round((high - low) / spacing).astype(int), 2)
+    x, y, z = (low + high - (counts - 1) * spacing) / 2
+    if step > gap:
+        z = ct.z_mm[np.abs(ct.z_mm - z).argmin()]
+    return Grid((float(x), float(y), float(z)), (spacing_mm, spacing_mm, float(step)), tuple(counts[::-1].tolist()))
+
+
+def _pixels_under(voxels_mm: np.ndarray, pixels_mm: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The run of pixel numbers that covers the voxels, which may pass either end of the image, and their centres."""
+    step = pixels_mm[1] - pixels_mm[0]
+    low, high = (cell_edges(voxels_mm)[[0, -1]] - pixels_mm[0]) / step
+    run = slice(min(int(np.floor(low)), len(pixels_mm) - 1), max(int(np.ceil(high)) + 1, 1))
+    return run, pixels_mm[0] + step * np.arange(run.start, run.stop)
+
+
+def resample_density(
+    ct: CtScan, table: DensityTable, grid: Grid, within: Sequence[Roi] = (), overrides: Sequence[Roi] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each voxel's mean density, and where there is metal.
+
+    Density is zero outside the `within` ROIs, if any are given. Overrides are painted over it in order.
+    """
+    hounsfield, relative = np.array(table).T
+    by_value = np.interp(np.arange(2**16).astype(np.int16), hounsfield, relative).astype(np.float32)
+    (columns, x), (rows, y) = (_pixels_under(grid.axis_mm(axis), at) for axis, at in enumerate((ct.x_mm, ct.y_mm)))
+    along_x, along_y, along_z = (
+        overlap_matrix(cell_edges(grid.axis_mm(axis)), cell_edges(centres))
+        for axis, centres in enumerate((x, y, ct.z_mm))
+    )
+    along_x = along_x.T.copy()
+    (_, height, width), seen = ct.hounsfield.shape, [slice(max(part.start, 0), part.stop) for part in (rows, columns)]
+    air = [(max(-part.start, 0), max(part.stop - size, 0)) for part, size in ((rows, height), (columns, width))]
+    polygons = {roi: polygons_by_slice(roi, ct.z_mm) for roi in (*within, *overrides)}
+    density = np.zeros((len(ct.z_mm), *grid.shape[1:]), np.float32)
+    metal = np.zeros(grid.shape, bool)
+    nearest_plane = np.abs(ct.z_mm[:, None] - grid.axis_mm(2)).argmin(axis=1)
+
+    def resample_slice(index: int) -> None:
+        pixels = np.pad(ct.hounsfield[index, seen[0], seen[1]], air, constant_values=-1024)
+        plane = by_value.take(pixels.view(np.uint16))
+        if within:
+            plane *= np.any([fill_plane(polygons[roi][index], x, y) for roi in within], axis=0)
+        if pixels.max() >= METAL_HU:
+            metal[nearest_plane[index]][along_y @ ((pixels >= METAL_HU) * plane) @ along_x > 0] = True
+        for roi in overrides:
+            if polygons[roi][index]:
+                plane[fill_plane(polygons[roi][index], x, y)] = roi.density
+        density[index] = along_y @ plane @ along_x
+
+    parallel_map(resample_slice, range(len(ct.z_mm)))
+    return np.tensordot(along_z, density, 1), metal

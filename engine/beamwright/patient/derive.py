@@ -1,0 +1,64 @@
+"""Body and lungs from the CT's density, for structure sets that lack them."""
+
+import numpy as np
+from scipy import ndimage
+
+from beamwright.errors import Refusal
+from beamwright.patient.grid import Grid
+
+_TISSUE_DENSITY = 0.6
+_COUCH_SHELL_MM = 10.0
+_SMALLEST_LIMB_CC = 150.0
+_SMALLEST_LUNG_CC = 100.0
+_IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
+
+
+def _opened(mask: np.ndarray, width_mm: float, grid: Grid) -> np.ndarray:
+    """Without the parts that are thinner than the width, within each slice."""
+    width = int(width_mm / grid.spacing_mm[0]) | 1
+    return ndimage.maximum_filter(ndimage.minimum_filter(mask, (1, width, width)), (1, width, width))
+
+
+def _holes_filled(mask: np.ndarray) -> np.ndarray:
+    labels, _ = ndimage.label(np.pad(~mask, ((0, 0), (1, 1), (1, 1)), constant_values=True), _IN_PLANE)
+    return (labels != labels[:, :1, :1])[:, 1:-1, 1:-1]
+
+
+def _pieces(mask: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Labels, and the volume of each in cc; the background counts as 0."""
+    labels, _ = ndimage.label(mask)
+    return labels, np.bincount(labels[mask], minlength=1) * grid.voxel_cc
+
+
+def derive_body(density: np.ndarray, grid: Grid) -> np.ndarray:
+    """The trunk, and arms that lie apart from it, without the couch's thin shells and the fixation."""
+    tissue = density > _TISSUE_DENSITY
+    solid = _opened(tissue, _COUCH_SHELL_MM, grid)
+    labels, cc = _pieces(solid, grid)
+    if cc.max() < _SMALLEST_LIMB_CC:
+        raise Refusal("No body contour is drawn, and the CT shows no patient. Draw the body, and export again.")
+    kept = labels == cc.argmax()
+    for label in np.flatnonzero(cc > _SMALLEST_LIMB_CC):
+        piece = labels == label
+        _, rows, columns = (part.stop - part.start for part in grid.box(piece))
+        if columns < 3 * rows and abs(np.median(density[piece]) - 1) < 0.1:  # A couch top is flat, and no tissue.
+            kept |= piece
+    # The opening also cuts thin chest wall, which would let the lung leak out: close that again with real tissue.
+    width = 2 * int(_COUCH_SHELL_MM / grid.spacing_mm[0]) + 1
+    near = ndimage.maximum_filter(kept, (1, width, width))
+    return _opened(_holes_filled(tissue & near), _COUCH_SHELL_MM, grid) | kept
+
+
+def derive_lungs(density: np.ndarray, body: np.ndarray, grid: Grid) -> np.ndarray:
+    """The large aerated regions inside the body, with their vessels."""
+    inside = ndimage.minimum_filter(body, (1, 3, 3))
+    labels, cc = _pieces(inside & (density < _TISSUE_DENSITY), grid)
+    return _holes_filled((cc >= max(_SMALLEST_LUNG_CC, 0.15 * cc.max()))[labels])
+
+
+def left_of_midline(body: np.ndarray, lungs: np.ndarray, grid: Grid) -> np.ndarray:
+    """True on the patient's left of the sagittal plane that cuts the least lung, near the body's middle."""
+    x = grid.axis_mm(0)
+    off_centre = np.abs(x - np.average(x, weights=body.sum(axis=(0, 1))))
+    cut = np.where(off_centre < 30, lungs.sum(axis=(0, 1)) + off_centre, np.inf)
+    return np.broadcast_to(x > x[cut.argmin()], grid.shape)

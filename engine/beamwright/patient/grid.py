@@ -1,0 +1,87 @@
+"""An even lattice in DICOM patient coordinates. Arrays on it are indexed [z, y, x], every axis rising."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+Box = tuple[slice, ...]
+Triple = tuple[float, float, float]
+
+
+def triple(values: np.ndarray) -> Triple:
+    x, y, z = values
+    return float(x), float(y), float(z)
+
+
+@dataclass(frozen=True)
+class Grid:
+    origin_mm: Triple  # x, y, z of the first voxel's centre
+    spacing_mm: Triple  # x, y, z
+    shape: tuple[int, ...]  # z, y, x
+
+    @property
+    def voxel_cc(self) -> float:
+        return float(np.prod(self.spacing_mm)) / 1000
+
+    def axis_mm(self, axis: int) -> np.ndarray:
+        """Voxel centres along x (0), y (1) or z (2)."""
+        return self.origin_mm[axis] + self.spacing_mm[axis] * np.arange(self.shape[2 - axis])
+
+    def points_mm(self, voxels: np.ndarray) -> np.ndarray:
+        """The (n, 3) centres of a mask's voxels, or of flat voxel indices."""
+        indices = np.unravel_index(np.flatnonzero(voxels) if voxels.dtype == bool else voxels, self.shape)
+        points = np.empty((len(indices[0]), 3), np.float32)
+        for axis in range(3):
+            points[:, axis] = self.axis_mm(axis)[indices[2 - axis]]
+        return points
+
+    def corners_mm(self) -> np.ndarray:
+        ends = [self.axis_mm(axis)[[0, -1]] + np.array([-1, 1]) * self.spacing_mm[axis] for axis in range(3)]
+        return np.stack(np.meshgrid(*ends), axis=-1).reshape(-1, 3)
+
+    def indices(self, points_mm: np.ndarray) -> np.ndarray:
+        """Fractional [z, y, x] indices of (..., 3) points, along the first axis."""
+        return np.moveaxis(((np.asarray(points_mm) - self.origin_mm) / self.spacing_mm)[..., ::-1], -1, 0)
+
+    def sample(self, values: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+        """Linear interpolation, falling to zero outside the grid."""
+        return ndimage.map_coordinates(values, self.indices(points_mm), np.float32, order=1, mode="grid-constant")
+
+    def box(self, mask: np.ndarray, margin_mm: float = 0.0) -> Box:
+        """The smallest block that holds a non-empty mask and a margin round it."""
+        box = []
+        for axis, spacing in enumerate(self.spacing_mm[::-1]):
+            used = np.flatnonzero(mask.any(axis=tuple({0, 1, 2} - {axis})))
+            margin = int(np.ceil(margin_mm / spacing))
+            box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, self.shape[axis])))
+        return tuple(box)
+
+    def cropped(self, box: Box) -> "Grid":
+        first = np.array([part.start for part in box[::-1]])
+        shape = tuple(part.stop - part.start for part in box)
+        return Grid(triple(self.origin_mm + first * self.spacing_mm), self.spacing_mm, shape)
+
+    def distance_mm(self, mask: np.ndarray, reach_mm: float) -> np.ndarray:
+        """Distance from each voxel to the nearest voxel of a mask: exact up to the reach, infinite beyond."""
+        distance = np.full(self.shape, np.inf, np.float32)
+        if mask.any():
+            box = self.box(mask, reach_mm)
+            near = ndimage.distance_transform_edt(~mask[box], sampling=self.spacing_mm[::-1])
+            distance[box] = np.where(near <= reach_mm, near, np.inf)
+        return distance
+
+    def grown(self, mask: np.ndarray, margin_mm: float) -> np.ndarray:
+        return np.isfinite(self.distance_mm(mask, margin_mm))
+
+
+def cell_edges(centres: np.ndarray) -> np.ndarray:
+    """Edges midway between rising centres. The end cells are as wide outwards as inwards."""
+    middle = (centres[1:] + centres[:-1]) / 2
+    return np.concatenate([[2 * centres[0] - middle[0]], middle, [2 * centres[-1] - middle[-1]]])
+
+
+def overlap_matrix(new_edges: np.ndarray, old_edges: np.ndarray) -> np.ndarray:
+    """The share of each new cell that each old cell fills, so that a product resamples by averaging."""
+    overlap = np.minimum(new_edges[1:, None], old_edges[1:]) - np.maximum(new_edges[:-1, None], old_edges[:-1])
+    return (overlap.clip(0) / np.diff(new_edges)[:, None]).astype(np.float32)
