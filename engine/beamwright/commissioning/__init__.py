@@ -1,0 +1,1 @@
+"""Fitting beam models to measurements."""

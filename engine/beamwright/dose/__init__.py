@@ -1,0 +1,1 @@
+"""The fast operator and the accurate engine."""

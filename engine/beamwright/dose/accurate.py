@@ -1,0 +1,138 @@
+"""The accurate engine: collapsed-cone superposition of one beam's fluence.
+
+Electrons travel millimetres, so they are followed on a fine fan round the field. Scattered photons travel far but
+vary slowly, so they are followed on a coarse fan over the whole patient.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamwright.beams.fan import Fan, Trace, trace
+from beamwright.beams.frame import SAD_MM, BeamFrame
+from beamwright.beams.view import PIXEL_MM, Window
+from beamwright.compute import kernel
+from beamwright.dose.blur import blur_matrix
+from beamwright.dose.kernels import TABLE_DEPTHS_MM, beam_physics
+from beamwright.dose.transport import spread
+from beamwright.machine.beam_model import BeamModel
+from beamwright.patient.anatomy import Medium
+
+SCATTER_STEP_MM = 10.0
+_WIDEST_FAN_MM = 700.0
+_CONTAMINATION_SIGMA_MM = 60.0
+_MARGIN_IN_RANGES = 14  # Lateral electron ranges in water: about 3.5 in lung.
+_HANDOVER_MM = 10.0
+_FLOOR = np.float32(1e-12)  # Keeps fading energy out of the slow denormal numbers.
+
+
+@kernel
+def _attenuated(fluence: np.ndarray, depth_mm: np.ndarray, softening: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Fluence times a table that has one entry per mm of depth."""
+    out = np.empty_like(depth_mm)
+    last = np.float32(len(table) - 2)
+    for plane in range(len(depth_mm)):
+        for row in range(fluence.shape[0]):
+            for column in range(fluence.shape[1]):
+                depth = min(depth_mm[plane, row, column] * softening[row, column], last)
+                whole = np.uint32(depth)
+                value = table[whole] + (depth - np.float32(whole)) * (table[whole + np.uint32(1)] - table[whole])
+                out[plane, row, column] = fluence[row, column] * value + _FLOOR
+    return out
+
+
+def radial_profile(model: BeamModel, radius_mm: np.ndarray) -> np.ndarray:
+    return np.interp(radius_mm, *np.array(model.radial_profile).T).astype(np.float32)
+
+
+def _softening(model: BeamModel, radius_mm: np.ndarray) -> np.ndarray:
+    """Away from the axis the beam is softer, which is modelled as that much more depth."""
+    return (1 + model.softening_per_100_mm * np.minimum(radius_mm, 250) / 100).astype(np.float32)
+
+
+def primary_ratio(model: BeamModel, radius_mm: np.ndarray, depth_mm: float) -> np.ndarray:
+    """Primary kerma off the axis, over that on it."""
+    kerma, radius_mm = beam_physics(model.spectrum).kerma, np.abs(radius_mm)
+    softer = np.interp(depth_mm * _softening(model, radius_mm), TABLE_DEPTHS_MM, kerma)
+    return radial_profile(model, radius_mm) * softer / np.interp(depth_mm, TABLE_DEPTHS_MM, kerma)
+
+
+def in_air_output(model: BeamModel, jaws: Window) -> float:
+    """Fluence on the axis of an open field, per MU."""
+    at_axis = Fan(BeamFrame((0, 0, 0), 0), Window(0, 1, 0, 1), 1.0, range(1))
+    return float(_incident(jaws.open_share(), 1.0, model, at_axis)[0, 0])
+
+
+def _blurred(fluence: np.ndarray, fan: Fan, sigma_mm: float) -> np.ndarray:
+    x1, x2, y1, y2 = fan.window
+    return blur_matrix(y1, y2, fan.step_mm, sigma_mm) @ fluence @ blur_matrix(x1, x2, fan.step_mm, sigma_mm).T
+
+
+@dataclass(frozen=True, eq=False)
+class BeamDose:
+    """One beam's dose before the inverse-square law, in two parts."""
+
+    fine: Fan
+    electrons: np.ndarray
+    coarse: Fan
+    scatter: np.ndarray
+
+    def at(self, points_mm: np.ndarray) -> np.ndarray:
+        return self.fine.read(self.electrons, points_mm, True) + self.coarse.read(self.scatter, points_mm, True)
+
+
+@dataclass(frozen=True, eq=False)
+class BeamPath:
+    """The matter along one beam. It is traced once, and serves any fluence inside its jaws."""
+
+    fine: Trace
+    coarse: Trace
+
+    @classmethod
+    def through(cls, medium: Medium, frame: BeamFrame, jaws: Window, model: BeamModel) -> "BeamPath":
+        x, y, _ = frame.project(medium.grid.corners_mm())
+        seen = Window(x.min(), x.max(), y.min(), y.max()).grown(SCATTER_STEP_MM)
+        whole = Window(*np.clip(seen, -_WIDEST_FAN_MM, _WIDEST_FAN_MM).tolist())
+        margin = _MARGIN_IN_RANGES * beam_physics(model.spectrum).electrons.lateral_mm
+        return cls(
+            trace(medium.grid, medium.density, frame, jaws.grown(max(margin, 2 * _HANDOVER_MM)), PIXEL_MM),
+            trace(medium.grid, medium.smoothed_density, frame, whole, SCATTER_STEP_MM),
+        )
+
+    def dose(self, fluence: np.ndarray, mu: float, model: BeamModel) -> BeamDose:
+        """Uncalibrated dose of a fluence map in MU: an open MU gives unit kerma at the isocentre, in air."""
+        physics = beam_physics(model.spectrum)
+        fine, coarse = self.fine, self.coarse
+        fluence = fluence.astype(np.float32)
+
+        def released(traced: Trace, incident: np.ndarray, table: np.ndarray) -> np.ndarray:
+            return _attenuated(incident, traced.depth_mm, _softening(model, traced.fan.radius_mm), table)
+
+        near, wide = (_incident(fluence, mu, model, traced.fan) for traced in (fine, coarse))
+        electrons = spread(released(fine, near, physics.kerma), fine.thickness_mm, physics.electron_run)
+        electrons = spread(electrons, fine.thickness_mm, physics.electrons)
+        if model.contamination:
+            ranges = (TABLE_DEPTHS_MM / model.contamination_range_mm).clip(max=25)
+            fading = (model.contamination * np.exp(-ranges)).astype(np.float32)
+            electrons += released(fine, _blurred(fluence, fine.fan, _CONTAMINATION_SIGMA_MM), fading)
+        scerma = released(coarse, wide, physics.scerma * np.float32(model.scatter_scale))
+        scatter = spread(scerma, coarse.thickness_mm, physics.scatter)
+        # Towards the fine fan's edge only head scatter is left, and the coarse fan takes it over as plain kerma.
+        electrons *= self._fine_share(fine.fan)
+        scatter += released(coarse, wide * (1 - self._fine_share(coarse.fan)), physics.kerma)
+        return BeamDose(fine.fan, electrons, coarse.fan, scatter)
+
+    def _fine_share(self, fan: Fan) -> np.ndarray:
+        x1, x2, y1, y2 = self.fine.fan.window
+        in_x, in_y = np.minimum(fan.x_mm - x1, x2 - fan.x_mm), np.minimum(fan.y_mm - y1, y2 - fan.y_mm)
+        return np.outer((in_y / _HANDOVER_MM).clip(0, 1), (in_x / _HANDOVER_MM).clip(0, 1)).astype(np.float32)
+
+
+def _incident(fluence: np.ndarray, mu: float, model: BeamModel, fan: Fan) -> np.ndarray:
+    """What leaves the head: the source's own blur and profile, scatter from the head, and leakage."""
+    direct = 1 - sum(share for _, share in model.head_scatter)
+    total = direct * _blurred(fluence, fan, model.source_sigma_mm)
+    for sigma_mm, share in model.head_scatter:
+        total += share * _blurred(fluence, fan, sigma_mm)
+    leakage = mu * model.head_leakage / (1 + (fan.radius_mm / SAD_MM) ** 2)
+    return (total * radial_profile(model, fan.radius_mm) + leakage).astype(np.float32)
