@@ -1,0 +1,1 @@
+"""DVHs, goals, gamma and paired statistics."""

@@ -1,0 +1,114 @@
+"""Goals bound to a patient's structures, and how a dose meets them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from beamwright.evaluation.dvh import dose_to_hottest
+from beamwright.evaluation.limits import RATIOS, Limit
+from beamwright.patient.anatomy import Anatomy
+
+Status = Literal["met", "acceptable", "missed", "not evaluated"]
+BEYOND_2_CM = "beyond_2cm"  # The role of the body 2 cm or more from the target
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """A goal on one structure. Doses in per cent are of `reference_gy`."""
+
+    role: str
+    goal: Limit
+    acceptable: Limit
+    mandatory: bool
+    reference_gy: float
+
+    @property
+    def measured_on(self) -> str:
+        return BEYOND_2_CM if self.goal.kind == "D2cm" else self.role
+
+    def level_gy(self, limit: Limit) -> float:
+        """The dose at which a limit bears on the DVH."""
+        value, unit = (limit.at, limit.at_unit) if limit.kind == "V" else (limit.value, limit.unit)
+        return value * self.reference_gy / 100 if unit == "%" else value
+
+
+@dataclass(frozen=True)
+class GoalResult:
+    criterion: Criterion
+    value: float | None  # Of the goal's metric, in its unit; None if the structure is not drawn
+    status: Status
+
+    @property
+    def fails_plan(self) -> bool:
+        return self.criterion.mandatory and self.status == "missed"
+
+
+@dataclass(eq=False)
+class DoseStatistics:
+    """One whole-course dose on one anatomy. `scale` multiplies the dose, without touching the array."""
+
+    anatomy: Anatomy
+    dose_gy: np.ndarray
+    scale: float = 1.0
+    _doses: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def _unscaled(self, role: str) -> np.ndarray:
+        if role not in self._doses:
+            self._doses[role] = self.dose_gy[self.anatomy.structures[role].mask]
+        return self._doses[role]
+
+    @cached_property
+    def _voxel_cc(self) -> float:
+        return self.anatomy.grid.voxel_cc
+
+    def volume_cc(self, role: str, at_least_gy: float = 0.0) -> float:
+        doses = self._unscaled(role)
+        return (
+            float(np.count_nonzero(doses >= at_least_gy / self.scale) if at_least_gy else len(doses)) * self._voxel_cc
+        )
+
+    def mean_gy(self, role: str) -> float:
+        return self.scale * float(self._unscaled(role).mean())
+
+    def hottest_gy(self, role: str, share: float) -> float:
+        return self.scale * dose_to_hottest(self._unscaled(role), share)
+
+    def bearing_gy(self, criterion: Criterion, limit: Limit) -> float:
+        """The dose to hold against `level_gy`: V20Gy <= 37% is the same demand as D37% <= 20Gy."""
+        role = criterion.measured_on
+        return self.mean_gy(role) if limit.kind == "mean" else self.hottest_gy(role, limit.share(self.volume_cc(role)))
+
+    def measure(self, criterion: Criterion, limit: Limit) -> float:
+        role, reference = criterion.role, criterion.reference_gy
+        if limit.kind == "V":
+            cc = self.volume_cc(role, criterion.level_gy(limit))
+            return cc if limit.unit == "cc" else 100 * cc / self.volume_cc(role)
+        if limit.kind == "Paddick":
+            covered = self.volume_cc(role, reference)
+            return covered**2 / self.volume_cc(role) / self.volume_cc("body", reference) if covered else 0.0
+        if limit.kind in RATIOS:
+            return self.volume_cc("body", reference * int(limit.kind[1:]) / 100) / self.volume_cc(role)
+        return self.bearing_gy(criterion, limit) * (100 / reference if limit.unit == "%" else 1)
+
+    def excess(self, criterion: Criterion, limit: Limit) -> float:
+        """By how much a limit is missed, as a share of the reference dose or of a ratio. Negative if it is met."""
+        if limit.kind in RATIOS:
+            over = self.measure(criterion, limit) / limit.value - 1
+        else:
+            over = (self.bearing_gy(criterion, limit) - criterion.level_gy(limit)) / criterion.reference_gy
+        return over if limit.at_most else -over
+
+    def result(self, criterion: Criterion) -> GoalResult:
+        if criterion.measured_on not in self.anatomy.structures:
+            return GoalResult(criterion, None, "missed" if criterion.mandatory else "not evaluated")
+        goal, acceptable = criterion.goal, criterion.acceptable
+        value = self.measure(criterion, goal)
+        if not acceptable.holds(self.measure(criterion, acceptable)):
+            return GoalResult(criterion, value, "missed")
+        return GoalResult(criterion, value, "met" if goal.holds(value) else "acceptable")
+
+    def results(self, criteria: Sequence[Criterion]) -> tuple[GoalResult, ...]:
+        return tuple(self.result(criterion) for criterion in criteria)

@@ -1,0 +1,70 @@
+"""The language of dose goals: `D95% >= 100%`, `V20Gy <= 37%`, `mean <= 20Gy`, `D0.03cc <= 45Gy`, `Paddick >= 0.85`."""
+
+import re
+from dataclasses import dataclass, replace
+
+_NUMBER = r"(\d+(?:[.,]\d+)?|\.\d+)"
+_METRIC = re.compile(rf"d?(mean|max|min)|(paddick|r50|r100|d2cm)%?|(d){_NUMBER}(%|cc)|(v){_NUMBER}(%|gy|cgy)")
+_VALUE = re.compile(rf"{_NUMBER}(%|gy|cgy|cc|)")
+_SPELLING = {"gy": "Gy", "paddick": "Paddick", "r50": "R50", "r100": "R100", "d2cm": "D2cm", "d": "D", "v": "V"}
+RATIOS = ("Paddick", "R50", "R100")
+TARGET_ONLY = (*RATIOS, "D2cm")
+
+
+def _quantity(number: str, unit: str) -> tuple[float, str]:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
+        raise ValueError(f"{number!r} could be a decimal or a thousand; write it with a point or with no separator")
+    value = float(number.replace(",", "."))
+    return (value / 100, "Gy") if unit == "cgy" else (value, _SPELLING.get(unit, unit))
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"\s", "", text.lower()).replace("≤", "<=").replace("≥", ">=").replace("cm3", "cc")
+
+
+@dataclass(frozen=True)
+class Limit:
+    kind: str  # D, V, mean, max, min, or one of TARGET_ONLY
+    at: float  # The volume of a D, or the dose of a V
+    at_unit: str
+    at_most: bool
+    value: float
+    unit: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Limit":
+        parts = re.split(r"(<=?|>=?)", _squeezed(text))
+        metric = _METRIC.fullmatch(parts[0])
+        if len(parts) != 3 or not metric:
+            raise ValueError(f"cannot read the goal {text!r}; write it like D95% >= 100%, V20Gy <= 37% or mean <= 20Gy")
+        kind, *where = (group for group in metric.groups() if group)
+        at, at_unit = _quantity(*where) if where else (0.0, "")
+        if kind == "d" and at_unit == "%" and at > 100:
+            raise ValueError(f"the goal {text!r} asks about more than the whole volume")
+        return cls(_SPELLING.get(kind, kind), at, at_unit, parts[1][0] == "<", 0.0, "").with_value(parts[2])
+
+    def with_value(self, text: str) -> "Limit":
+        """The same limit at another value, whose unit may be left out if it stays the same."""
+        units = ("",) if self.kind in RATIOS else ("%", "cc") if self.kind == "V" else ("Gy", "%")
+        match = _VALUE.fullmatch(_squeezed(text))
+        value, unit = _quantity(*match.groups()) if match else (0.0, "?")
+        if (unit := unit or self.unit) not in units:
+            wanted = f"a number in {' or '.join(units)}" if units[0] else "a plain number"
+            raise ValueError(f"the limit {text!r} on {self.metric} must be {wanted}")
+        return replace(self, value=value, unit=unit)
+
+    @property
+    def metric(self) -> str:
+        return f"{self.kind}{self.at:g}{self.at_unit}" if self.at_unit else self.kind
+
+    def share(self, structure_cc: float) -> float:
+        """The share of a structure's volume at which this limit bears on its DVH."""
+        value, unit = (self.value, self.unit) if self.kind == "V" else (self.at, self.at_unit)
+        return 1.0 if self.kind == "min" else value / (structure_cc if unit == "cc" else 100)
+
+    def holds(self, measured: float) -> bool:
+        slack = 1e-6 * max(self.value, 1)  # A plan that is normalised to a limit must not fail it by rounding.
+        return measured <= self.value + slack if self.at_most else measured >= self.value - slack
+
+    def __str__(self) -> str:
+        return f"{self.metric} {'<=' if self.at_most else '>='} {self.value:g}{self.unit}"

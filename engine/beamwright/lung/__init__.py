@@ -1,0 +1,1 @@
+"""The lung IMRT planner."""

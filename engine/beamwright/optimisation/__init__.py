@@ -1,0 +1,1 @@
+"""Objectives, the solver and the goal-driven loop."""

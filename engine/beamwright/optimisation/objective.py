@@ -1,0 +1,102 @@
+"""The cost that the solver lowers: penalties on dose at sample points, and on rough fluence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from beamwright.compute import kernel
+from beamwright.delivery.beam import Field
+from beamwright.dose.fast import FastOperator
+from beamwright.optimisation.solver import Cost
+
+_ROUGH_FROM = 0.01  # A step in fluence above this share of the fraction's MU is charged by size, not by its square.
+
+
+@dataclass(eq=False)
+class DosePenalties:
+    """Doses are shares of the prescription. Every point has one window and a price; a few have more ceilings."""
+
+    floor: np.ndarray
+    floor_weight: np.ndarray
+    ceiling: np.ndarray
+    ceiling_weight: np.ndarray
+    price: np.ndarray
+    extra: list[tuple[np.ndarray, float, np.ndarray]] = field(default_factory=list)
+
+    def add_limit(self, points: np.ndarray, level: float, weights: np.ndarray, at_most: bool) -> None:
+        self.extra.append((points, level, weights if at_most else -weights))
+
+
+@kernel
+def _dose_cost(
+    dose: np.ndarray, windows: np.ndarray, points: np.ndarray, levels: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    slope = np.empty_like(dose)
+    total, zero = 0.0, np.float32(0)
+    for n in range(len(dose)):
+        under, over = max(windows[0, n] - dose[n], zero), max(dose[n] - windows[2, n], zero)
+        total += windows[1, n] * under * under + windows[3, n] * over * over + windows[4, n] * dose[n]
+        slope[n] = np.float32(2) * (windows[3, n] * over - windows[1, n] * under) + windows[4, n]
+    for n in range(len(points)):
+        miss = dose[points[n]] - levels[n]
+        if miss * weights[n] > 0:  # A negative weight marks a floor.
+            total += abs(weights[n]) * miss * miss
+            slope[points[n]] += 2 * abs(weights[n]) * miss
+    return total, slope
+
+
+@kernel
+def _roughness(x: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, gradient: np.ndarray) -> float:
+    total = 0.0
+    for n in range(len(neighbours)):
+        step = x[neighbours[n, 0]] - x[neighbours[n, 1]]
+        size = np.sqrt(step * step + np.float32(_ROUGH_FROM**2))
+        total += weights[n] * (size + np.float32(5) * step * step)
+        slope = weights[n] * (step / size + np.float32(10) * step)
+        gradient[neighbours[n, 0]] += slope
+        gradient[neighbours[n, 1]] -= slope
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """Neighbouring beamlets. Steps along the leaves' travel cost MU, so they weigh more than steps across it."""
+
+    neighbours: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, fields: Sequence[Field]) -> "Smoothing":
+        neighbours, weights, first, pixels = [], [], 0, 0
+        for one in fields:
+            for number, weight in ((one.beamlets, 1.0), (one.beamlets.T, 0.3)):
+                here, there = number[:, :-1], number[:, 1:]
+                edge = (here != there) & (here >= 0) & (there >= 0)
+                pairs, counts = np.unique(here[edge].astype(int) * len(one.mu) + there[edge], return_counts=True)
+                neighbours.append(first + np.column_stack(np.divmod(pairs, len(one.mu))))
+                weights.append(weight * counts)
+            first += len(one.mu)
+            pixels += int(np.count_nonzero(one.beamlets >= 0))
+        per_field = np.concatenate(weights) * len(fields) / pixels
+        return cls(np.concatenate(neighbours).astype(np.uint32), per_field.astype(np.float32))
+
+
+def make_cost(
+    operator: FastOperator, offset: np.ndarray, penalties: DosePenalties, smoothing: Smoothing, smoothness: float
+) -> Cost:
+    """The cost of fluence in units of 100 MU per Gy of one fraction, which makes dose a share of the prescription."""
+    p = penalties
+    windows = np.array([p.floor, p.floor_weight, p.ceiling, p.ceiling_weight, p.price], np.float32)
+    points = np.concatenate([np.empty(0, int), *(points for points, _, _ in p.extra)]).astype(np.uint32)
+    levels = np.repeat([level for _, level, _ in p.extra], [len(at) for at, _, _ in p.extra] or 0).astype(np.float32)
+    weights = np.concatenate([np.empty(0), *(weights for _, _, weights in p.extra)]).astype(np.float32)
+    roughness_weights = smoothing.weights * np.float32(smoothness)
+    offset = offset.astype(np.float32)
+
+    def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = _dose_cost(operator.dose(100 * x) + offset, windows, points, levels, weights)
+        gradient = 100 * operator.transpose(slope)
+        return value + _roughness(x, smoothing.neighbours, roughness_weights, gradient), gradient
+
+    return cost

@@ -1,0 +1,182 @@
+"""From a protocol's goals to penalties, and from a dose back to how hard each goal must press.
+
+Every goal has a pressure, which rises while it is missed and falls while it has slack. The price of organ dose stays
+fixed, so slack in the goals is spent on the organs. Where goals conflict, the earlier one's pressure rises faster.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from beamwright.evaluation.goals import Criterion, DoseStatistics
+from beamwright.evaluation.limits import RATIOS
+from beamwright.optimisation.objective import DosePenalties
+from beamwright.optimisation.sampling import RING_REACH_MM, Sample, Sampler
+from beamwright.planning.protocol import TARGET
+from beamwright.planning.setup import Setup
+
+# Weights of squared misses, as means over the target's volume, against a price of 1 on an organ's mean dose.
+_COLD_WEIGHT = 300.0
+_HOT_WEIGHT = 150.0
+_RING_WEIGHT = 10.0
+_FAR_WEIGHT = 2.5
+_DVH_WEIGHT = 5.0
+_MAXIMUM_WEIGHT_PER_CC = 0.5
+_LEAST_SMOOTHNESS = 0.2
+# Doses, as shares of the prescription.
+_FLOOR_LIFT = 0.018  # A squared penalty lets the coldest voxels sag below its level by about this much.
+_RING_START, _RING_FALL_PER_MM, _RING_END = 0.985, 0.025, 0.6
+_SAFETY = 0.004  # Other systems sample contours differently, so goals are met with this to spare.
+_NEAR_MAXIMUM = 0.01  # Limits on less of the volume than this are held voxel by voxel.
+_DVH_PULL = 0.05  # A squared penalty fades at its level, so it must aim past the limit to move voxels across it.
+_MOST_WATCHED = 1500
+
+
+@dataclass(eq=False)
+class Pressures:
+    setup: Setup
+    sampler: Sampler
+    conformal: bool  # Whether dose should fall off round the target, which tangents cannot do
+    smoothness: float = _LEAST_SMOOTHNESS
+    _log: dict[Criterion, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.criteria = [c for c in self.setup.criteria if c.measured_on in self.setup.anatomy.structures]
+        structures = self.setup.anatomy.structures
+        self._voxels = {role: np.count_nonzero(structure.mask) for role, structure in structures.items()}
+        self._spared = {role: price for role, price in self.setup.protocol.spare.items() if role in structures}
+
+    def _of(self, criterion: Criterion) -> float:
+        return float(np.exp(self._log.get(criterion, 0.0)))
+
+    def _share(self, criterion: Criterion) -> float:
+        return criterion.goal.share(self._voxels[criterion.measured_on] * self.setup.anatomy.grid.voxel_cc)
+
+    def penalties(self, sample: Sample, dose: np.ndarray | None) -> DosePenalties:
+        """`dose` is the present one at the sample, as a share of the prescription; it places the DVH penalties."""
+        setup, structures = self.setup, self.setup.anatomy.structures
+        total_gy = setup.prescription.total_gy
+        low, high = np.array(setup.protocol.target_range_pct) / 100
+        unit = sample.weights / np.count_nonzero(setup.targets)
+        floor, ceiling, price = np.zeros((3, len(unit)), np.float32)
+        floor_weight, inside = np.zeros(len(unit)), sample.of(setup.targets)
+        for role, level_gy in reversed(list(setup.levels.items())):
+            level, distance = level_gy / total_gy, sample.of(self.sampler.distance_mm[role])
+            within = distance == 0
+            floor[within] = level * (low + _FLOOR_LIFT)
+            floor_weight[within] = _COLD_WEIGHT * sample.weights[within] / self._voxels[role]
+            falling = np.maximum(
+                _RING_START - _RING_FALL_PER_MM * (distance.clip(max=RING_REACH_MM) - 2).clip(0), _RING_END
+            )
+            ceiling = np.maximum(ceiling, level * np.where(within | (not self.conformal), high, falling))
+        ring = ceiling > 0.9 if self.conformal else ~inside
+        ceiling_weight = unit * np.where(inside, _HOT_WEIGHT, np.where(ring, _RING_WEIGHT, _FAR_WEIGHT))
+        for role, weight in self._spared.items():
+            price += weight * sample.of(structures[role].mask) * sample.weights / self._voxels[role]
+        penalties = DosePenalties(floor, floor_weight, ceiling, ceiling_weight, price)
+        for criterion in self.criteria:
+            self._press(criterion, penalties, sample, dose, inside, ring)
+        return penalties
+
+    def _press(
+        self,
+        criterion: Criterion,
+        penalties: DosePenalties,
+        sample: Sample,
+        dose: np.ndarray | None,
+        inside: np.ndarray,
+        ring: np.ndarray,
+    ) -> None:
+        goal, role, pressure = criterion.goal, criterion.measured_on, self._of(criterion)
+        if goal.kind in RATIOS:
+            if goal.kind == "R50":
+                points = np.flatnonzero(~inside & ~ring)
+                penalties.ceiling_weight[points] *= pressure
+            else:
+                penalties.ceiling_weight[ring & ~inside] *= pressure
+                penalties.floor_weight *= pressure
+            return
+        points = np.flatnonzero(sample.of(self.setup.anatomy.structures[role].mask))
+        weights = sample.weights[points] / self._voxels[role]
+        level = criterion.level_gy(goal) / self.setup.prescription.total_gy
+        level += -2 * _SAFETY if goal.at_most else 2 * _SAFETY
+        share = self._share(criterion)
+        if goal == self.setup.protocol.normalise:
+            penalties.floor_weight[points] *= pressure
+        elif goal.kind == "mean":
+            penalties.price[points] += (0.25 if goal.at_most else -0.25) * max(pressure - 1, 0) * weights
+        elif goal.at_most and share < _NEAR_MAXIMUM:
+            per_cc = sample.weights[points] * self.setup.anatomy.grid.voxel_cc
+            penalties.add_limit(points, level - 0.01, _MAXIMUM_WEIGHT_PER_CC * pressure * per_cc, True)
+        elif role == TARGET and goal.at_most and share < 0.1:
+            penalties.ceiling_weight[points] *= pressure
+            penalties.floor_weight[points] *= pressure
+        elif dose is not None and pressure > 1 and len(points):
+            # The voxels furthest past the level are the allowed share; press on the rest.
+            order = np.argsort(-dose[points] if goal.at_most else dose[points])
+            allowed = (share if goal.at_most else 1 - share) * 0.9
+            rest = order[np.cumsum(weights[order]) > allowed * weights.sum()]
+            level -= _DVH_PULL * goal.at_most
+            penalties.add_limit(points[rest], level, _DVH_WEIGHT * (pressure - 1) * weights[rest], goal.at_most)
+
+    def normalise(self, statistics: DoseStatistics) -> None:
+        """Scale to the protocol's coverage, unless that breaks an acceptable limit that comes before coverage."""
+        statistics.scale = 1.0
+        if limit := self.setup.protocol.normalise:
+            wanted = Criterion(TARGET, limit, limit, False, self.setup.prescription.total_gy)
+            scale = 1.001 * wanted.level_gy(limit) / max(statistics.bearing_gy(wanted, limit), 1e-6)
+            for criterion in self.criteria:
+                if not criterion.goal.at_most:
+                    break
+                if criterion.goal.kind not in RATIOS:
+                    reached = max(statistics.bearing_gy(criterion, criterion.acceptable), 1e-6)
+                    scale = min(scale, 0.999 * criterion.level_gy(criterion.acceptable) / reached)
+            statistics.scale = scale
+
+    def _excess_mu(self, mu: float) -> float:
+        return mu / self.setup.prescription.fraction_gy / self.setup.protocol.max_mu_per_gy - 1
+
+    def score(self, statistics: DoseStatistics, mu: float) -> tuple[float, ...]:
+        """Lower is better, compared in order: mandatory limits, MU, the goals, then organ dose."""
+        excesses = [statistics.excess(c, c.acceptable) for c in self.criteria if c.mandatory]
+        excesses.append(self._excess_mu(mu) / 5)
+        normalised = self.setup.protocol.normalise
+        excesses += [statistics.excess(c, c.goal) + _SAFETY * (c.goal != normalised) for c in self.criteria]
+        misses = np.ceil(np.clip(excesses, 0, None) / 0.01).tolist()
+        return (*misses, sum(weight * statistics.mean_gy(role) for role, weight in self._spared.items()))
+
+    def update(self, statistics: DoseStatistics, mu: float) -> None:
+        rougher = np.clip(5 * (self._excess_mu(mu) + 0.06), -0.3, 1)
+        self.smoothness = max(self.smoothness * float(np.exp(rougher)), _LEAST_SMOOTHNESS)
+        failing = {c for c in self.criteria if c.mandatory and statistics.excess(c, c.acceptable) > 0}
+        gain, stuck = 1.0, False
+        for criterion in sorted(self.criteria, key=lambda criterion: criterion not in failing):
+            excess, log = statistics.excess(criterion, criterion.goal), self._log.get(criterion, 0.0)
+            error = excess + 1.5 * _SAFETY
+            if criterion.goal == self.setup.protocol.normalise:
+                # Normalising hides a cold target, so what counts is how far the plan had to be scaled.
+                error = excess + statistics.scale - 1 + 0.003 * (criterion.role != TARGET)
+                self._log[criterion] = float(np.clip(log + np.clip(error / 0.016, -1, 1), -2, 4))
+                continue
+            if stuck and log > 0 and criterion.role != TARGET:
+                step = -0.3
+            else:
+                step = gain * min(error / 0.015, 1.5) if error > 0 else max(error / 0.03, -0.5)
+            most = 9.0 if criterion in failing else max(4.0, log)
+            self._log[criterion] = float(np.clip(log + step, -0.7, most))
+            if excess > 0.005:
+                gain *= 0.6
+                stuck |= log > 2
+
+    def watched(self, statistics: DoseStatistics) -> np.ndarray:
+        """The voxels nearest to breaking a maximum, which a sparse sample would let slip."""
+        dose, found = statistics.dose_gy.ravel(), [np.empty(0, int)]
+        for criterion in self.criteria:
+            goal = criterion.goal
+            if goal.at_most and goal.kind not in (*RATIOS, "mean") and self._share(criterion) < _NEAR_MAXIMUM:
+                near_gy = criterion.level_gy(goal) - 0.025 * criterion.reference_gy
+                if statistics.hottest_gy(criterion.measured_on, 0) > near_gy:
+                    mask = self.setup.anatomy.structures[criterion.measured_on].mask.ravel()
+                    voxels = np.flatnonzero((dose > near_gy / statistics.scale) & mask)
+                    found.append(voxels[np.argsort(dose[voxels])[-_MOST_WATCHED:]])
+        return np.concatenate(found)

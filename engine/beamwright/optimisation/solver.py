@@ -1,0 +1,79 @@
+"""Limited-memory BFGS, projected onto non-negative values.
+
+SciPy's L-BFGS-B spends longer on one step of a plan-sized problem than the dose and its gradient take together.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from beamwright.compute import kernel
+
+Cost = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_MEMORY = 8
+_SUFFICIENT_DECREASE = 1e-4
+_MOST_HALVINGS = 12
+
+
+@kernel
+def _direction(x: np.ndarray, gradient: np.ndarray, moves: np.ndarray, changes: np.ndarray, kept: int) -> np.ndarray:
+    """The two-loop recursion, over the variables that are not held at zero. Rows are a ring buffer."""
+    size, memory = len(x), len(moves)
+    free, direction = np.empty(size, np.float32), np.empty(size, np.float32)
+    for i in range(size):
+        free[i] = x[i] > 0 or gradient[i] < 0
+        direction[i] = -gradient[i] * free[i]
+    alphas, curvatures, scale = np.zeros(memory, np.float32), np.zeros(memory, np.float32), np.float32(0)
+    for age in range(min(kept, memory)):
+        move, change = moves[(kept - 1 - age) % memory], changes[(kept - 1 - age) % memory]
+        curvature = squared = along = np.float32(0)
+        for i in range(size):
+            curvature += move[i] * change[i] * free[i]
+            squared += change[i] * change[i] * free[i]
+            along += move[i] * direction[i]
+        if curvature > 0:
+            curvatures[age], alphas[age] = curvature, along / curvature
+            scale = scale or curvature / squared
+            for i in range(size):
+                direction[i] -= alphas[age] * change[i] * free[i]
+    if scale:
+        direction *= scale
+    for age in range(min(kept, memory) - 1, -1, -1):
+        if curvatures[age] > 0:
+            move, change = moves[(kept - 1 - age) % memory], changes[(kept - 1 - age) % memory]
+            along = np.float32(0)
+            for i in range(size):
+                along += change[i] * direction[i]
+            step = alphas[age] - along / curvatures[age]
+            for i in range(size):
+                direction[i] += step * move[i] * free[i]
+    return direction
+
+
+def minimise(cost: Cost, start: np.ndarray, iterations: int) -> np.ndarray:
+    """Descend for a number of steps, or until no step helps."""
+    x = start.astype(np.float32).clip(0)
+    value, gradient = cost(x)
+    moves, changes = np.zeros((2, _MEMORY, len(x)), np.float32)
+    kept = 0
+    for _ in range(iterations):
+        direction = _direction(x, gradient, moves, changes, kept)
+        if not direction.any():
+            break
+        # With no curvature known yet, try a step that changes the values by a few per cent.
+        step = 1.0 if kept else 0.05 * float(x.max() or 1) / float(np.abs(direction).max())
+        for _ in range(_MOST_HALVINGS):
+            trial = np.maximum(x + np.float32(step) * direction, 0)
+            trial_value, trial_gradient = cost(trial)
+            if trial_value < value + _SUFFICIENT_DECREASE * min(float(gradient @ (trial - x)), 0):
+                break
+            step *= 0.35
+        else:
+            if not kept:
+                break
+            kept = 0
+            continue
+        moves[kept % _MEMORY], changes[kept % _MEMORY] = trial - x, trial_gradient - gradient
+        x, value, gradient, kept = trial, trial_value, trial_gradient, kept + 1
+    return x

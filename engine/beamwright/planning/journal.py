@@ -1,0 +1,40 @@
+"""What a planner records as it goes: time per stage, choices with their reasons, and cautions."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+Progress = Callable[[str, float], None]  # The stage, and the share of it that is done
+
+
+@dataclass(frozen=True)
+class Choice:
+    what: str
+    value: str
+    why: str
+
+
+@dataclass
+class Journal:
+    progress: Progress | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    choices: list[Choice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # A site's own findings, as JSON values
+    _stage: str = ""
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self._stage, start = name, time.perf_counter()
+        self.advance(0.0)
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+
+    def advance(self, done: float) -> None:
+        if self.progress:
+            self.progress(self._stage, done)
+
+    def choose(self, what: str, value: str, why: str) -> None:
+        self.choices.append(Choice(what, value, why))

@@ -1,0 +1,126 @@
+"""A protocol: site, prescription, structure names and goals by priority."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PlainSerializer, PlainValidator, PositiveFloat, model_validator
+
+from beamwright.errors import Refusal
+from beamwright.evaluation.limits import TARGET_ONLY, Limit
+from beamwright.machine.beam_model import EnergyName
+from beamwright.patient.names import ROLE_PATTERNS
+from beamwright.planning.prescription import Prescription
+from beamwright.settings import Settings, find_file
+
+TARGET = "target"
+LimitText = Annotated[Limit, PlainValidator(lambda given: Limit.parse(str(given))), PlainSerializer(str)]
+_MANDATORY_ROLES = {"lung": (TARGET, "body", "lungs", "cord"), "breast": (TARGET, "body", "ipsilateral_lung", "heart")}
+_ROLES_BY_SIDE = ("ipsilateral_lung", "contralateral_lung")
+
+
+class Goal(Settings):
+    structure: str
+    margin_mm: Annotated[float, Field(ge=0, le=30)] = 0
+    goal: LimitText
+    acceptable: LimitText | None = None  # A value alone, or a whole limit. Default: the goal.
+    mandatory: bool = False
+    by_target_cc: tuple[tuple[PositiveFloat, float, float], ...] = ()  # Rows of target volume, goal and acceptable
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_acceptable(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = {str(key).lower(): value for key, value in given.items()}
+        acceptable = given.get("acceptable")
+        if acceptable is not None and "goal" in given and not set(str(acceptable)) & set("<>≤≥"):
+            given["acceptable"] = str(Limit.parse(str(given["goal"])).with_value(str(acceptable)))
+        if isinstance(given.get("structure"), str):
+            given["structure"] = given["structure"].lower()
+        return given
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        goal, acceptable = self.goal, self.acceptable or self.goal
+        if goal.kind in TARGET_ONLY and self.structure != TARGET:
+            raise ValueError(f"{goal.kind} is a goal for the target only")
+        if not goal.at_most and self.structure != TARGET:
+            raise ValueError(f"{goal} asks for dose in {self.structure}; only the target may have a lower limit")
+        comparable = (goal.metric, goal.unit) == (acceptable.metric, acceptable.unit)
+        if goal.at_most != acceptable.at_most or (comparable and not acceptable.holds(goal.value)):
+            raise ValueError(f"the acceptable {acceptable} must be no stricter than the goal {goal}")
+        return self
+
+    @property
+    def role(self) -> str:
+        return f"{self.structure}+{self.margin_mm:g}mm" if self.margin_mm else self.structure
+
+    def limits(self, target_cc: float) -> tuple[Limit, Limit]:
+        """The goal and the acceptable limit for a target of this size."""
+        if not self.by_target_cc:
+            return self.goal, self.acceptable or self.goal
+        volumes, *columns = np.array(sorted(self.by_target_cc)).T
+        goal, acceptable = (round(float(np.interp(target_cc, volumes, column)), 2) for column in columns)
+        return replace(self.goal, value=goal), replace(self.goal, value=acceptable)
+
+
+class Validity(Settings):
+    """The prescriptions that a protocol's limits hold for."""
+
+    total_gy: tuple[PositiveFloat, PositiveFloat]
+    fraction_gy: tuple[PositiveFloat, PositiveFloat]
+
+    def holds(self, prescription: Prescription) -> bool:
+        checked = ((self.total_gy, prescription.total_gy), (self.fraction_gy, prescription.fraction_gy))
+        return all(low - 1e-6 <= dose <= high + 1e-6 for (low, high), dose in checked)
+
+
+class Protocol(Settings):
+    format: Annotated[int, Field(ge=1, le=1)] = 1
+    name: str
+    site: Literal["lung", "breast"]
+    prescription: Prescription
+    valid_for: Validity
+    energy: EnergyName | None = None
+    grid_mm: Annotated[float, Field(ge=1, le=5)] = 2.5
+    normalise: LimitText | None = None  # The plan is scaled until the target just meets this.
+    target_range_pct: tuple[PositiveFloat, PositiveFloat] = (100, 105)  # Where the optimiser holds the target's dose
+    max_mu_per_gy: PositiveFloat = 450  # Fluence is smoothed until the plan needs no more
+    structures: dict[str, tuple[str, ...]] = {}  # The clinic's own ROI names, by role
+    goals: Annotated[tuple[Goal, ...], Field(max_length=200)]  # The most important first
+    spare: dict[str, NonNegativeFloat] = {}  # How hard to keep lowering each role's mean dose
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if not self.valid_for.holds(self.prescription):
+            raise ValueError(f"its own prescription {self.prescription} lies outside valid_for")
+        if self.normalise and (self.normalise.at_most or self.normalise.kind not in ("D", "V", "mean")):
+            raise ValueError("normalise must be a lower limit on the target's dose, like D95% >= 100%")
+        known = {TARGET, *_ROLES_BY_SIDE, *ROLE_PATTERNS, *self.structures}
+        if unknown := sorted(self.roles - known):
+            raise ValueError(
+                f"unknown role {unknown[0]!r}; list its ROI names under structures, or use {sorted(known)}"
+            )
+        covered = {
+            goal.structure for goal in self.goals if goal.mandatory and goal.goal.at_most == (goal.structure != TARGET)
+        }
+        if missing := [role for role in _MANDATORY_ROLES[self.site] if role not in covered]:
+            raise ValueError(f"a {self.site} protocol needs a goal with `mandatory: true` on {', '.join(missing)}")
+        return self
+
+    @property
+    def roles(self) -> set[str]:
+        return {*(goal.structure for goal in self.goals), *self.spare}
+
+    def check(self, prescription: Prescription) -> None:
+        if not self.valid_for.holds(prescription):
+            (low, high), (least, most) = self.valid_for.total_gy, self.valid_for.fraction_gy
+            raise Refusal(
+                f"The limits of {self.name} hold for {low:g} to {high:g} Gy at {least:g} to {most:g} Gy a fraction, "
+                f"not for {prescription}. Use a protocol written for that prescription."
+            )
+
+
+def load_protocol(name_or_path: str) -> Protocol:
+    return Protocol.load(find_file("protocol", name_or_path))

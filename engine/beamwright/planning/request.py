@@ -1,0 +1,87 @@
+"""The planning options. Flags, request files, routes and the Python API all fill this one model."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from beamwright.machine.beam_model import EnergyName
+from beamwright.planning.prescription import Prescription, TargetChoice
+from beamwright.settings import Settings, read_yaml
+
+MAX_BEAMS = 15
+_MAY_BE_FILES = ("protocol", "machine", "tangents", "bouquets", "models")
+
+
+def split_list(given: Any) -> Any:
+    """Numbers typed in a row, between commas, semicolons or spaces."""
+    if not isinstance(given, str):
+        return given
+    text = re.sub(r"°|deg", "", given.strip().strip("[]()"))
+    if ";" in text:  # Then a comma can only be a decimal one.
+        text = text.replace(",", ".")
+    return [part for part in re.split(r"[\s,;]+", text) if part]
+
+
+def _one_or_more(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+def _distinct(angles: tuple[float, ...]) -> tuple[float, ...]:
+    angles = tuple(round(angle, 1) % 360 for angle in angles)
+    if len(set(angles)) < len(angles):
+        raise ValueError("an angle is given twice")
+    return angles
+
+
+def _role_pairs(given: Any) -> Any:
+    if isinstance(given, str | list | tuple):
+        pairs = [str(pair).partition("=") for pair in _one_or_more(given)]
+        if not all(separator for _, separator, _ in pairs):
+            raise ValueError("write each as ROLE=ROI, like cord=Myelum")
+        given = {role: roi for role, _, roi in pairs}
+    return {str(role).strip().lower(): roi for role, roi in given.items()} if isinstance(given, dict) else given
+
+
+Angle = Annotated[float, Field(ge=0, le=360)]
+Angles = Annotated[
+    tuple[Angle, ...], Field(min_length=1, max_length=MAX_BEAMS), BeforeValidator(split_list), AfterValidator(_distinct)
+]
+
+
+def option(placeholder: str, description: str, default: Any = None) -> Any:
+    return Field(default, title=placeholder, description=description)
+
+
+FileOrName = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
+
+
+class Request(Settings):
+    protocol: FileOrName | None = option("NAME|FILE", "The protocol, such as lung-60-30.")
+    target: Annotated[tuple[TargetChoice, ...], BeforeValidator(_one_or_more)] = option(
+        "ROI[:GY]", "The target. Repeat it for several dose levels. Default: the only PTV.", ()
+    )
+    prescription: Prescription | None = option("GY/FRACTIONS", "Default: the protocol's.")
+    structure: Annotated[dict[str, str], BeforeValidator(_role_pairs)] = option(
+        "ROLE=ROI", "Take this ROI for a role, such as cord=Myelum. May be repeated.", {}
+    )
+    machine: FileOrName = option("NAME|FILE", "The treatment machine. Default: generic.", "generic")
+    energy: EnergyName | None = option("MV", "The photon energy. Default: chosen.")
+    angles: Angles | None = option("0,40,...", "Lung: gantry angles. Default: chosen.")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.checked(read_yaml(path), path.name).beside(path.parent)
+
+    def beside(self, folder: Path) -> Self:
+        """With the files that it names looked for in a folder first."""
+        named = {key: getattr(self, key, None) for key in _MAY_BE_FILES}
+        found = {key: str(folder / name) for key, name in named.items() if name and (folder / name).is_file()}
+        return self.model_copy(update=found)
+
+    def over(self, base: "Request") -> Self:
+        """These options, with those that are not given taken from the base."""
+        return self.model_copy(
+            update={key: getattr(base, key) for key in base.model_fields_set - self.model_fields_set}
+        )
