@@ -1,0 +1,38 @@
+"""The `beamwright` command."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from beamwright import Refusal, __version__
+from beamwright_bridge.commands import planning
+from beamwright_bridge.commands.common import BROKEN, REFUSED, say
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(planning.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"beamwright {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Automatic radiotherapy planning. Not a cleared medical device."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="beamwright")
+    except Refusal as refusal:
+        say(f"Refused: {refusal}")
+        sys.exit(REFUSED)
+    except Exception:
+        traceback.print_exc()  # Python's own status 1 would read as "planned, with a goal missed".
+        sys.exit(BROKEN)

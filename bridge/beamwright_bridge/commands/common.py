@@ -1,0 +1,91 @@
+"""What the commands share: request flags, the progress bar and the verdict."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from beamwright.planning.journal import Progress
+from beamwright.planning.request import Request
+
+if TYPE_CHECKING:
+    from beamwright.planning.plan import Plan
+
+GOAL_MISSED, REFUSED, BROKEN = 1, 2, 3
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the results.")]
+CaseFolder = Annotated[Path, typer.Argument(metavar="CASE_DIR", help="The exported CT and structure set.")]
+MachineName = Annotated[str, typer.Option(metavar="NAME|FILE", help="The treatment machine.")]
+Command = Callable[..., None]
+_REPEATED = ("target", "structure")
+
+
+def _flag(name: str) -> inspect.Parameter:
+    field = Request.model_fields[name]
+    kind: Any = bool if field.annotation is bool else list[str] if name in _REPEATED else str
+    option = typer.Option(metavar=field.title, help=field.description, rich_help_panel="Planning options")
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def with_request(names: Collection[str] = tuple(Request.model_fields)) -> Callable[[Command], Command]:
+    """Give a command one flag for each field of the request model, and pass it the `request` that they fill."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {name: arguments.pop(name) for name in names}
+            command(request=Request.checked(given, "The options"), **arguments)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "request"]
+        parameters = [*own, *map(_flag, names)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return run
+
+    return decorate
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """On a terminal only."""
+    from beamwright.compute import is_compiled
+
+    if not is_compiled():
+        say("First run: compiling the dose kernels. This takes up to a minute, once.")
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description:<14}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=1.0)
+        yield lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.999))
+
+
+def print_verdict(plan: "Plan", out: Path) -> None:
+    for result in plan.goals:
+        if result.status == "missed":
+            criterion, value = result.criterion, result.value
+            kind = "MANDATORY goal" if result.fails_plan else "Goal"
+            found = "not drawn" if value is None else f"{criterion.goal.metric} is {value:.4g}{criterion.goal.unit}"
+            print(f"{kind} missed: {criterion.role} {criterion.acceptable} ({found})")
+    for note in plan.notes:
+        print(f"Note: {note}")
+    verdict = "Every mandatory goal is met" if plan.passes else "A mandatory goal is missed"
+    print(f"{verdict}. {len(plan.beams)} beams, {plan.mu:.0f} MU. See {out / 'report.html'}")

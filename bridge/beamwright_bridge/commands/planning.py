@@ -1,0 +1,62 @@
+"""Commands that work on one case."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beamwright.planning.journal import Journal
+from beamwright.planning.request import Request
+from beamwright_bridge.commands.common import (
+    GOAL_MISSED,
+    CaseFolder,
+    MachineName,
+    OutFolder,
+    print_verdict,
+    progress_bar,
+    with_request,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+@with_request()
+def plan(case: CaseFolder, out: OutFolder, request: Request) -> None:
+    """Plan one exported case. Exit status 1 means that a mandatory goal is missed, and 2 a refusal."""
+    from beamwright.api import plan_folder
+
+    with progress_bar() as progress:
+        finished = plan_folder(case, request, out, Journal(progress))
+    print_verdict(finished, out)
+    raise typer.Exit(0 if finished.passes else GOAL_MISSED)
+
+
+@app.command()
+def dose(
+    case: CaseFolder,
+    rtplan: Annotated[Path, typer.Option("--plan", metavar="RTPLAN", help="A static-gantry photon plan.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.dcm", help="The new RTDOSE.")],
+    machine: MachineName = "generic",
+) -> None:
+    """Compute the dose of any system's plan."""
+    from beamwright.api import read_case, write_dose
+
+    with progress_bar():
+        highest_gy = write_dose(read_case(case), rtplan, out, machine)
+    print(f"Wrote {out}. The maximum is {highest_gy:.2f} Gy.")
+
+
+@app.command()
+def demo(out: OutFolder = Path("beamwright-demo")) -> None:
+    """Plan a synthetic patient."""
+    from beamwright.api import plan_folder
+    from beamwright.formats.dicom.case_writer import write_case
+    from beamwright.formats.output import check_unused
+    from beamwright.phantoms.lung import lung_patient
+
+    check_unused(out)
+    write_case(lung_patient(1, "right", 30), out / "export")
+    request = Request.checked({"protocol": "lung-60-30", "angles": "0,185,210,240,270,300,330"}, "The demo")
+    with progress_bar() as progress:
+        print_verdict(plan_folder(out / "export", request, out / "lung", Journal(progress)), out / "lung")

@@ -1,0 +1,1 @@
+"""DICOM and the other files that Beamwright reads and writes."""

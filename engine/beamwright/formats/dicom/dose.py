@@ -1,0 +1,85 @@
+"""RTDOSE, written and read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.tag import Tag
+
+from beamwright.errors import Refusal
+from beamwright.formats.dicom.ct import image_axes, rising
+from beamwright.formats.dicom.files import DOSE, PLAN, numbers, open_as, reading
+from beamwright.formats.dicom.writing import image_values, new_object, new_uid, reference, save
+from beamwright.patient.case import Identity
+from beamwright.patient.grid import Grid, triple
+
+MAX_DOSE_VOXELS = 100_000_000
+
+
+def write_rtdose(grid: Grid, dose_gy: np.ndarray, identity: Identity, plan_uid: str, comment: str, path: Path) -> None:
+    scaling = float(f"{max(float(dose_gy.max()), 1e-6) / 65000:.3g}")
+    dataset = new_object(
+        identity,
+        DOSE,
+        "RTDOSE",
+        new_uid(),
+        OperatorsName="",
+        ImagePositionPatient=np.round(grid.origin_mm, 4),
+        PixelSpacing=[grid.spacing_mm[1], grid.spacing_mm[0]],
+        SliceThickness=None,
+        NumberOfFrames=grid.shape[0],
+        FrameIncrementPointer=Tag("GridFrameOffsetVector"),
+        GridFrameOffsetVector=(grid.axis_mm(2) - grid.origin_mm[2]).round(4),
+        DoseUnits="GY",
+        DoseType="PHYSICAL",
+        DoseSummationType="PLAN",
+        DoseComment=comment[:64],
+        DoseGridScaling=scaling,
+        TissueHeterogeneityCorrection="IMAGE",
+        ReferencedRTPlanSequence=reference(PLAN, plan_uid),
+        **image_values(np.rint(dose_gy.clip(0) / scaling).astype("<u2")),
+    )
+    save(dataset, path)
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedDose:
+    grid: Grid
+    dose_gy: np.ndarray
+    summation: str  # PLAN, BEAM, ...
+    plan_uid: str
+    patient_id: str
+    frame_of_reference_uid: str
+
+
+def read_rtdose(path: Path) -> ImportedDose:
+    dataset = open_as(path, DOSE)
+    with reading(f"The dose {path.name}"):
+        if dataset.DoseUnits != "GY" or dataset.get("DoseType", "PHYSICAL") != "PHYSICAL":
+            raise Refusal(f"{path.name} is a relative or derived dose. Export the physical dose in Gy.")
+        x, y = image_axes(dataset, f"The dose {path.name}")
+        offsets, z0 = numbers(dataset, "GridFrameOffsetVector"), numbers(dataset, "ImagePositionPatient")[2]
+        # Offsets that start at 0 run along the image's normal; otherwise they are patient z.
+        z = offsets if offsets[0] else z0 + np.sign((x[1] - x[0]) * (y[1] - y[0])) * offsets
+        if len(z) * len(y) * len(x) > MAX_DOSE_VOXELS or len(z) != int(dataset.NumberOfFrames):
+            raise Refusal(f"{path.name} must have one offset per frame, and at most {MAX_DOSE_VOXELS:,} voxels.")
+        values = (dataset.pixel_array * np.float32(dataset.DoseGridScaling)).astype(np.float32)
+        values, x, y, z = values[rising(z), rising(y), rising(x)], x[rising(x)], y[rising(y)], z[rising(z)]
+        if np.ptp(np.diff(z)) > 0.01:
+            even = np.linspace(z[0], z[-1], 1 + int(np.ceil(np.ptp(z) / max(np.diff(z).min(), 1))))
+            shares = np.array([np.interp(even, z, row) for row in np.eye(len(z))], np.float32)
+            values, z = np.tensordot(shares.T, values, 1), even
+        origin, spacing = np.array([(axis[0], np.diff(axis).mean()) for axis in (x, y, z)]).T
+        return ImportedDose(
+            grid=Grid(triple(origin), triple(spacing), values.shape),
+            dose_gy=values,
+            summation=str(dataset.DoseSummationType),
+            plan_uid=referenced_plan(dataset),
+            patient_id=str(dataset.get("PatientID") or ""),
+            frame_of_reference_uid=str(dataset.get("FrameOfReferenceUID") or ""),
+        )
+
+
+def referenced_plan(dataset: Dataset) -> str:
+    return next((str(one.ReferencedSOPInstanceUID) for one in dataset.get("ReferencedRTPlanSequence") or []), "")

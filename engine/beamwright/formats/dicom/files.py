@@ -1,0 +1,153 @@
+"""Finding and opening DICOM files, whatever they are called."""
+
+import os
+import warnings
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.filereader import read_file_meta_info
+
+from beamwright.errors import Refusal
+
+CT = uid.CTImageStorage
+STRUCTURE_SET = uid.RTStructureSetStorage
+PLAN = uid.RTPlanStorage
+DOSE = uid.RTDoseStorage
+
+MAX_FILES = 50_000
+MAX_OBJECT_BYTES = 512 * 2**20
+_VARIAN_PLAN = "1.2.246.352.70.1.70"  # Halcyon plans have a private class.
+_DEFER_BYTES = 8192
+_REQUEST_NAMES = ("request.yaml", "request.yml")
+
+# pydicom warns about values that break the standard, and quotes them. Exports are full of those, names included.
+warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """A damaged file can make pydicom raise nearly anything, and at any access, since it parses lazily."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Refusal(f"{what} is damaged or incomplete ({error}). Export it again.") from error
+
+
+def _check_inflated_size(path: Path) -> None:
+    meta = read_file_meta_info(path)
+    if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+        return
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    with path.open("rb") as file:
+        file.seek(144 + meta.FileMetaInformationGroupLength)
+        while size <= MAX_OBJECT_BYTES and (chunk := file.read(16384)):
+            size += len(inflater.decompress(chunk))
+    if size > MAX_OBJECT_BYTES:
+        raise Refusal(f"{path.name} inflates to over the limit of {MAX_OBJECT_BYTES >> 20} MB for one DICOM object.")
+
+
+def open_dicom(path: Path) -> Dataset | None:
+    """The data set with its large values left on disk, or None if the file is not DICOM."""
+    with reading(path.name):
+        with path.open("rb") as file:
+            head = file.read(512)
+        has_preamble = head[128:132] == b"DICM"
+        if not has_preamble and not (head[:2] in (b"\x02\x00", b"\x08\x00") and b"1.2.840.10008." in head):
+            return None
+        if has_preamble and uid.DeflatedExplicitVRLittleEndian.encode() in head:
+            _check_inflated_size(path)
+        dataset = pydicom.dcmread(path, defer_size=_DEFER_BYTES, force=True)
+        if "TransferSyntaxUID" not in dataset.file_meta:  # Monaco writes no file meta.
+            implicit, _ = dataset.original_encoding
+            dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        if sop_class(dataset) in (CT, STRUCTURE_SET, PLAN, DOSE):
+            if path.stat().st_size > MAX_OBJECT_BYTES:
+                raise Refusal(f"{path.name} is over the limit of {MAX_OBJECT_BYTES >> 20} MB for one DICOM object.")
+            if not dataset.get("SOPInstanceUID"):
+                raise ValueError("it has no SOPInstanceUID")
+        return dataset
+
+
+def sop_class(dataset: Dataset) -> str:
+    stated = str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", ""))
+    return PLAN if stated == _VARIAN_PLAN else stated
+
+
+def open_as(path: Path, wanted_class: str) -> Dataset:
+    if not path.is_file():
+        raise Refusal(f"There is no file {path}.")
+    dataset = open_dicom(path)
+    if dataset is None or sop_class(dataset) != wanted_class:
+        raise Refusal(f"{path.name} is no DICOM {uid.UID(wanted_class).name.removesuffix(' Storage')}.")
+    return dataset
+
+
+def path_of(dataset: Dataset) -> Path:
+    return Path(dataset.filename)
+
+
+def numbers(dataset: Dataset, keyword: str) -> np.ndarray:
+    """A decimal string's values, straight from its bytes: far faster than pydicom's objects, and right for VR UN."""
+    if keyword not in dataset:
+        raise ValueError(f"it has no {keyword}")
+    value = dataset.get_item(keyword).value
+    values = np.array(value.strip(b" \0").split(b"\\") if isinstance(value, bytes) else value, float).ravel()
+    if not np.isfinite(values).all():
+        raise ValueError(f"{keyword} is empty or not a number")
+    return values
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+def is_request_file(path: Path) -> bool:
+    return path.name.lower() in _REQUEST_NAMES
+
+
+@dataclass(frozen=True)
+class Export:
+    """A folder's DICOM objects by SOP class, each once, and its request files."""
+
+    objects: defaultdict[str, list[Dataset]]
+    requests: list[Path]
+
+    @classmethod
+    def under(cls, folder: Path) -> "Export":
+        if not folder.is_dir():
+            raise Refusal(f"There is no folder {folder}. Give the folder that holds the exported CT and structure set.")
+        paths = []
+        for path in files_under(folder):
+            paths.append(path)
+            if len(paths) > MAX_FILES:
+                raise Refusal(f"{folder} holds over {MAX_FILES:,} files. Give the folder of one case, or run a batch.")
+        return cls.of(paths)
+
+    @classmethod
+    def of(cls, paths: list[Path]) -> "Export":
+        export = cls(defaultdict(list), [path for path in paths if is_request_file(path)])
+        seen: dict[str, Dataset] = {}
+        for path in paths:
+            if not path.is_file() or (dataset := open_dicom(path)) is None:
+                continue
+            twin = seen.setdefault(str(dataset.get("SOPInstanceUID", path)), dataset)
+            # Eclipse keeps a structure set's UID when its contours change, so a second copy may be another version.
+            if twin is dataset or (sop_class(dataset) == STRUCTURE_SET and not _same_contours(twin, dataset)):
+                export.objects[sop_class(dataset)].append(dataset)
+        return export
+
+
+def _same_contours(first: Dataset, second: Dataset) -> bool:
+    with reading(path_of(second).name):
+        return all(first.get(key) == second.get(key) for key in ("StructureSetROISequence", "ROIContourSequence"))

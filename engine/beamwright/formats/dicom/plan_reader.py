@@ -1,0 +1,163 @@
+"""An RTPLAN from any system."""
+
+import re
+from pathlib import Path
+from typing import cast, get_args
+
+import numpy as np
+from pydicom import Dataset
+
+from beamwright.beams.frame import SAD_MM, BeamFrame
+from beamwright.beams.view import HALF_FIELD_MM, PIXEL_MM
+from beamwright.delivery.beam import Beam
+from beamwright.delivery.imported import ARC, ImportedBeam, ImportedPlan
+from beamwright.errors import Refusal
+from beamwright.formats.dicom.files import PLAN, numbers, open_as, reading
+from beamwright.formats.optimal_fluence import on_view
+from beamwright.patient.case import Position
+from beamwright.patient.grid import triple
+
+MAX_BEAMS = 200
+MAX_CONTROL_POINTS = 5000
+_SET_UP_NAME = re.compile(r"set.?up|cbct|\bkv|drr|\bepi|portal|imag", re.IGNORECASE)
+_ACCESSORIES = {
+    "a wedge": ("NumberOfWedges", "WedgeSequence"),
+    "a bolus": ("NumberOfBoli", "ReferencedBolusSequence"),
+    "a block": ("NumberOfBlocks", "BlockSequence"),
+    "an applicator": ("ApplicatorSequence",),
+}
+_ECLIPSE_FLUENCES = ("OPTIMAL", "TOTAL_ACTUAL")
+_ANGLES = ("GantryAngle", "BeamLimitingDeviceAngle", "PatientSupportAngle")
+_TILTS = ("TableTopEccentricAngle", "TableTopPitchAngle", "TableTopRollAngle", "GantryPitchAngle")
+
+
+def _angle(point: Dataset, keyword: str) -> float:
+    return round(float(point.get(keyword) or 0), 2) % 360
+
+
+def _unmodelled(item: Dataset) -> list[str]:
+    points = item.ControlPointSequence
+    found = (
+        [] if item.get("RadiationType") == "PHOTON" else [f"{item.get('RadiationType', 'unknown').lower()} radiation"]
+    )
+    for keyword, what in zip(_ANGLES, (ARC, "a turning collimator", "a turning couch"), strict=True):
+        if len({_angle(point, keyword) for point in points if point.get(keyword) is not None}) > 1:
+            found.append(what)
+    if ARC not in found and points[0].get("GantryRotationDirection") in ("CW", "CC"):
+        found.append(ARC)
+    found += [what for what, keywords in _ACCESSORIES.items() if any(item.get(keyword) for keyword in keywords)]
+    compensators = item.get("CompensatorSequence") or []
+    if any(one.get("CompensatorType") not in _ECLIPSE_FLUENCES for one in compensators):
+        found.append("a compensator")
+    kinds = {device.RTBeamLimitingDeviceType for device in item.BeamLimitingDeviceSequence}
+    found += [f"the collimator {kind}" for kind in sorted(kinds - {"X", "Y", "ASYMX", "ASYMY", "MLCX"})]
+    if any(_angle(points[0], keyword) for keyword in _TILTS):
+        found.append("a tilted or eccentric couch")
+    if abs(float(item.get("SourceAxisDistance") or SAD_MM) - SAD_MM) > 1:
+        found.append("a source-axis distance other than 100 cm")
+    return found
+
+
+def _energy(item: Dataset) -> str:
+    modes = item.get("PrimaryFluenceModeSequence") or []
+    mode = next((str(one.get("FluenceModeID") or "") for one in modes if one.get("FluenceMode") == "NON_STANDARD"), "")
+    return f"{float(item.ControlPointSequence[0].get('NominalBeamEnergy') or 0):.0f}{mode.upper()}"
+
+
+def _collimation(item: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Jaws, leaves and leaf boundaries. A control point lists only what has moved, so the rest is carried on."""
+    mlc = next((one for one in item.BeamLimitingDeviceSequence if one.RTBeamLimitingDeviceType == "MLCX"), None)
+    now = {"X": np.array([-HALF_FIELD_MM, HALF_FIELD_MM]), "Y": np.array([-HALF_FIELD_MM, HALF_FIELD_MM])}
+    jaws, leaves = [], []
+    for point in item.ControlPointSequence:
+        for device in point.get("BeamLimitingDevicePositionSequence") or []:
+            now[device.RTBeamLimitingDeviceType.removeprefix("ASYM")] = numbers(device, "LeafJawPositions")
+        jaws.append(np.concatenate([now["X"], now["Y"]]).reshape(4))
+        leaves.append(now.get("MLCX", np.empty(0)))
+    boundaries = numbers(mlc, "LeafPositionBoundaries") if mlc and len(leaves[-1]) else np.zeros(1)
+    if any(len(tips) != 2 * (len(boundaries) - 1) for tips in leaves) or (np.diff(boundaries) <= 0).any():
+        raise ValueError(f"the leaf boundaries of beam {item.BeamNumber} do not fit its leaf positions")
+    if max(np.abs(jaws).max(), np.abs(leaves).max(initial=0)) > 2 * HALF_FIELD_MM:
+        raise ValueError(f"a jaw or leaf of beam {item.BeamNumber} lies far outside any field")
+    if (np.diff(jaws, axis=1)[:, ::2] < 0).any():
+        raise ValueError(f"the jaws of beam {item.BeamNumber} cross")
+    return np.array(jaws), np.array(leaves).reshape(len(leaves), 2, len(boundaries) - 1), boundaries
+
+
+def _weights(item: Dataset, needed: bool) -> np.ndarray:
+    points = item.ControlPointSequence
+    if not 2 <= len(points) == int(item.NumberOfControlPoints):
+        raise ValueError(f"beam {item.BeamNumber} lacks control points")
+    if any(point.get("CumulativeMetersetWeight") is None for point in points) and (len(points) == 2 or not needed):
+        return np.linspace(0, 1, len(points))
+    weights = np.array([float(point.CumulativeMetersetWeight) for point in points])
+    if needed and (not weights[-1] > 0 or (np.diff(weights) < 0).any()):
+        raise ValueError(f"the weights of beam {item.BeamNumber} do not rise")
+    return weights / weights[-1] if weights[-1] else np.linspace(0, 1, len(points))
+
+
+def _optimal_fluence(item: Dataset) -> np.ndarray | None:
+    for one in item.get("CompensatorSequence") or []:
+        if one.get("CompensatorType") == "OPTIMAL" and np.allclose(numbers(one, "CompensatorPixelSpacing"), PIXEL_MM):
+            values = numbers(one, "CompensatorTransmissionData").reshape(int(one.CompensatorRows), -1)
+            return on_view(values, *numbers(one, "CompensatorPosition"))
+    return None
+
+
+def _beam(item: Dataset, mu: float, fractions: int, positions: dict[int, str]) -> ImportedBeam:
+    if len(item.ControlPointSequence) > MAX_CONTROL_POINTS:
+        raise Refusal(f"A beam has over the limit of {MAX_CONTROL_POINTS:,} control points.")
+    first, unmodelled = item.ControlPointSequence[0], _unmodelled(item)
+    position = positions.get(item.get("ReferencedPatientSetupNumber"), next(iter(positions.values()), ""))
+    if position not in get_args(Position):
+        unmodelled.append(f"the patient position {position or 'unstated'}")
+    if first.get("IsocenterPosition") is None:
+        unmodelled.append("no isocentre")
+    isocentre = triple(np.array(first.get("IsocenterPosition") or (0, 0, 0), float))
+    gantry, collimator, couch = (_angle(first, keyword) for keyword in _ANGLES)
+    frame = BeamFrame(isocentre, gantry, collimator, couch, cast(Position, position))
+    name = str(item.get("BeamName") or f"Beam {item.BeamNumber}")
+    beam = Beam(name, frame, _energy(item), mu, _weights(item, bool(mu) and not unmodelled), *_collimation(item))
+    return ImportedBeam(beam, fractions, tuple(unmodelled), _optimal_fluence(item))
+
+
+def treatment_items(dataset: Dataset) -> list[tuple[Dataset, float, int]]:
+    """Each treatment beam with its MU and fractions, matched by number. Set-up fields are often typed TREATMENT."""
+    items = {
+        int(item.BeamNumber): item
+        for item in dataset.get("BeamSequence") or []
+        if (item.get("TreatmentDeliveryType") or "TREATMENT") == "TREATMENT"
+    }
+    known = {int(item.BeamNumber) for item in dataset.get("BeamSequence") or []}
+    if len(known) > MAX_BEAMS:
+        raise Refusal(f"The plan has over the limit of {MAX_BEAMS} beams.")
+    found = []
+    for group in dataset.get("FractionGroupSequence") or []:
+        for referenced in group.get("ReferencedBeamSequence") or []:
+            number, mu = int(referenced.ReferencedBeamNumber), float(referenced.get("BeamMeterset") or 0)
+            if number not in known or not 0 <= mu < 1e6:
+                raise ValueError(f"beam {number} is missing or has impossible MU")
+            if number in items and mu:
+                found.append((items[number], mu, int(group.get("NumberOfFractionsPlanned") or 0)))
+    return found or [(item, 0.0, 0) for item in items.values() if not _SET_UP_NAME.search(item.get("BeamName") or "")]
+
+
+def referenced_structure_set(dataset: Dataset) -> str:
+    return next((str(one.ReferencedSOPInstanceUID) for one in dataset.get("ReferencedStructureSetSequence") or []), "")
+
+
+def read_plan(path: Path) -> ImportedPlan:
+    dataset = open_as(path, PLAN)
+    with reading(f"The plan {path.name}"):
+        setups = dataset.get("PatientSetupSequence") or []
+        positions = {int(one.PatientSetupNumber): str(one.get("PatientPosition") or "") for one in setups}
+        doses = [float(one.get("TargetPrescriptionDose") or 0) for one in dataset.get("DoseReferenceSequence") or []]
+        return ImportedPlan(
+            label=str(dataset.get("RTPlanLabel") or path.name),
+            uid=str(dataset.SOPInstanceUID),
+            patient_id=str(dataset.get("PatientID") or ""),
+            frame_of_reference_uid=str(dataset.get("FrameOfReferenceUID") or ""),
+            structure_set_uid=referenced_structure_set(dataset),
+            prescription_gy=max(doses, default=0) or None,
+            beams=tuple(_beam(item, mu, fractions, positions) for item, mu, fractions in treatment_items(dataset)),
+        )

@@ -1,0 +1,54 @@
+"""Output that appears whole or not at all, and never replaces what is there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from beamwright.errors import CannotWrite, Refusal
+
+PARTIAL_PREFIX = ".partial-"
+
+
+def check_unused(path: Path) -> None:
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise Refusal(f"{path} already exists, and nothing is overwritten. Give --out a new name, or delete it.")
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's entries, to the disk. Windows cannot open a folder, and journals its entries."""
+    if os.name == "posix" or path.is_file():
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def whole(path: Path, folder: bool = True) -> Iterator[Path]:
+    """Yield a temporary path beside the real one, and move it into place if nothing fails."""
+    check_unused(path)
+    path = path.resolve()
+    partial = path.with_name(PARTIAL_PREFIX + secrets.token_hex(6))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if folder:
+            partial.mkdir()
+        yield partial
+        for written in (*partial.rglob("*"), partial):
+            sync(written)
+        check_unused(path)
+        if path.is_dir():
+            path.rmdir()
+        partial.rename(path)
+        sync(path.parent)
+    except OSError as error:
+        raise CannotWrite(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        elif partial.exists():
+            partial.unlink()

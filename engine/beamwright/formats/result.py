@@ -1,0 +1,97 @@
+"""`result.json`: a plan for programs to read."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from beamwright import __version__
+from beamwright.evaluation.goals import GoalResult
+from beamwright.planning.plan import Plan
+
+RESULT_FORMAT = 1
+
+
+def _goal(result: GoalResult) -> dict[str, Any]:
+    criterion = result.criterion
+    return {
+        "structure": criterion.role,
+        "goal": str(criterion.goal),
+        "acceptable": str(criterion.acceptable),
+        "mandatory": criterion.mandatory,
+        "value": None if result.value is None else round(result.value, 3),
+        "unit": criterion.goal.unit,
+        "status": result.status,
+    }
+
+
+def _beams(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": beam.name,
+            "energy": beam.energy,
+            "gantry_deg": beam.frame.gantry_deg,
+            "collimator_deg": beam.frame.collimator_deg,
+            "couch_deg": beam.frame.couch_deg,
+            "isocentre_mm": beam.frame.isocentre_mm,
+            "jaws_mm": beam.window._asdict(),
+            "mu": beam.mu,
+            "dose_rate_mu_min": plan.setup.machine.beam_model(beam.energy).dose_rate_mu_min,
+            "control_points": len(beam.weights),
+            "ssd_mm": check.ssd_mm and round(check.ssd_mm, 1),
+            "beam_on_s": round(check.beam_on_s, 1),
+            "reference_depth_mm": round(check.depth_mm, 1),
+            "reference_water_depth_mm": round(check.water_depth_mm, 1),
+            "reference_dose_gy": round(check.dose_gy, 4),
+        }
+        for beam, check in zip(plan.beams, plan.checks, strict=True)
+    ]
+
+
+def result_of(plan: Plan) -> dict[str, Any]:
+    setup, journal = plan.setup, plan.journal
+    identity, anatomy, prescription = setup.identity, setup.anatomy, setup.prescription
+    return {
+        "format": RESULT_FORMAT,
+        "beamwright": __version__,
+        "passes": plan.passes,
+        "label": plan.label,
+        "name": plan.name,
+        "plan_uid": plan.uid,
+        "inputs": {
+            "patient_id": identity.patient_id,
+            "study_uid": identity.headers.get("StudyInstanceUID"),
+            "frame_of_reference_uid": identity.headers.get("FrameOfReferenceUID"),
+            "ct_series_uid": identity.ct_series_uid,
+            "structure_set_uid": identity.structure_set_uid,
+            "patient_position": anatomy.position,
+        },
+        "settings": {
+            "request": setup.request.model_dump(mode="json", exclude_defaults=True),
+            "protocol": setup.protocol.name,
+            "site": setup.protocol.site,
+            "prescription_gy": prescription.total_gy,
+            "fractions": prescription.fractions,
+            "dose_levels_gy": dict(setup.levels),
+            "machine": setup.machine.name,
+            "commissioned": setup.machine.commissioned,
+            "grid_mm": anatomy.grid.spacing_mm,
+        },
+        "structures": {
+            role: {
+                "from": structure.source,
+                "cc": round(np.count_nonzero(structure.mask) * anatomy.grid.voxel_cc, 1),
+                "mean_gy": round(plan.statistics.mean_gy(role), 2),
+                "max_gy": round(plan.statistics.hottest_gy(role, 0), 2),
+            }
+            for role, structure in anatomy.structures.items()
+        },
+        "choices": [asdict(choice) for choice in journal.choices],
+        "notes": list(plan.notes),
+        "goals": [_goal(result) for result in plan.goals],
+        "beams": _beams(plan),
+        "mu_per_gy": round(plan.mu / prescription.fraction_gy, 1),
+        "reference_point_mm": plan.reference_mm.tolist(),
+        "details": journal.details,
+        "seconds": journal.seconds,
+    }

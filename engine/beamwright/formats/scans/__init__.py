@@ -1,0 +1,1 @@
+"""Water-tank measurements, from scanner files and tables."""

@@ -1,0 +1,107 @@
+"""`state.npz`: enough to carry on from a plan after its export is gone. It holds arrays and JSON only."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from beamwright.beams.frame import BeamFrame
+from beamwright.beams.view import Window
+from beamwright.delivery.beam import Field
+from beamwright.errors import Refusal
+from beamwright.machine.linac import Machine
+from beamwright.patient.anatomy import Anatomy, Structure
+from beamwright.patient.case import Identity
+from beamwright.patient.grid import Grid, triple
+from beamwright.planning.journal import Choice, Journal
+from beamwright.planning.plan import Plan
+from beamwright.planning.prescription import Prescription
+from beamwright.planning.protocol import Protocol
+from beamwright.planning.request import Request
+from beamwright.planning.setup import Setup
+
+STATE_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    plan_uid: str
+    setup: Setup
+    fields: tuple[Field, ...]
+    journal: Journal
+
+
+def write_state(plan: Plan, path: Path) -> None:
+    setup, anatomy = plan.setup, plan.setup.anatomy
+    described = {
+        "format": STATE_FORMAT,
+        "plan_uid": plan.uid,
+        "request": setup.request.model_dump(mode="json", exclude_defaults=True),
+        "protocol": setup.protocol.model_dump(mode="json"),
+        "machine": setup.machine.model_dump(mode="json"),
+        "prescription": str(setup.prescription),
+        "levels": dict(setup.levels),
+        "identity": asdict(setup.identity),
+        "grid": asdict(anatomy.grid),
+        "position": anatomy.position,
+        "structures": {role: structure.source for role, structure in anatomy.structures.items()},
+        "anatomy_notes": anatomy.notes,
+        "fields": [{"name": f.name, "frame": asdict(f.frame), "energy": f.energy, "jaws": f.jaws} for f in plan.fields],
+        "choices": [asdict(choice) for choice in plan.journal.choices],
+        "notes": plan.journal.notes,
+        "details": plan.journal.details,
+    }
+    np.savez(
+        path,
+        json=np.frombuffer(json.dumps(described).encode(), np.uint8),
+        density=anatomy.density,
+        masks=np.array([np.packbits(structure.mask) for structure in anatomy.structures.values()]),
+        beamlets=np.array([field.beamlets for field in plan.fields], np.int32),
+        mu=np.concatenate([field.mu for field in plan.fields]),
+    )
+
+
+def read_state(path: Path) -> State:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return _state(dict(arrays))
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise Refusal(f"Cannot read {path} ({error}). Give a plan folder that Beamwright wrote.") from None
+
+
+def _state(arrays: dict[str, np.ndarray]) -> State:
+    stored = json.loads(arrays["json"].tobytes())
+    if stored["format"] > STATE_FORMAT:
+        raise Refusal("This plan folder was written by a newer Beamwright. Upgrade to open it.")
+    grid = Grid(*(tuple(stored["grid"][key]) for key in ("origin_mm", "spacing_mm", "shape")))
+    structures = {
+        role: Structure(np.unpackbits(bits, count=arrays["density"].size).reshape(grid.shape).view(bool), source)
+        for (role, source), bits in zip(stored["structures"].items(), arrays["masks"], strict=True)
+    }
+    setup = Setup(
+        request=Request.checked(stored["request"], "state.npz"),
+        protocol=Protocol.checked(stored["protocol"], "state.npz"),
+        machine=Machine.checked(stored["machine"], "state.npz"),
+        identity=Identity(**stored["identity"]),
+        anatomy=Anatomy(grid, arrays["density"], stored["position"], structures, tuple(stored["anatomy_notes"])),
+        prescription=Prescription.model_validate(stored["prescription"]),
+        levels=stored["levels"],
+    )
+    values = np.split(arrays["mu"], np.cumsum(arrays["beamlets"].max(axis=(1, 2)) + 1)[:-1])
+    fields = tuple(
+        Field(
+            name=one["name"],
+            frame=BeamFrame(**one["frame"] | {"isocentre_mm": triple(one["frame"]["isocentre_mm"])}),
+            energy=one["energy"],
+            beamlets=beamlets,
+            mu=mu,
+            jaws=Window(*one["jaws"]) if one["jaws"] else None,
+        )
+        for one, beamlets, mu in zip(stored["fields"], arrays["beamlets"], values, strict=True)
+    )
+    journal = Journal(
+        choices=[Choice(**one) for one in stored["choices"]], notes=stored["notes"], details=stored["details"]
+    )
+    return State(stored["plan_uid"], setup, fields, journal)

@@ -1,0 +1,33 @@
+"""The plan folder."""
+
+import json
+from pathlib import Path
+
+from beamwright.formats.dicom.dose import write_rtdose
+from beamwright.formats.dicom.plan_writer import write_rtplan
+from beamwright.formats.optimal_fluence import SUFFIX, write_optimal_fluence
+from beamwright.formats.output import whole
+from beamwright.formats.result import result_of
+from beamwright.formats.state import write_state
+from beamwright.planning.plan import Plan
+from beamwright.report.plan_report import plan_report
+
+
+def write_plan(plan: Plan, folder: Path | str) -> None:
+    """Write a new plan folder, which appears whole or not at all."""
+    with whole(Path(folder)) as partial:
+        fill_folder(plan, partial)
+
+
+def fill_folder(plan: Plan, folder: Path) -> None:
+    setup = plan.setup
+    with plan.journal.stage("writing"):
+        write_rtplan(plan, folder / "rtplan.dcm")
+        write_rtdose(setup.anatomy.grid, plan.dose_gy, setup.identity, plan.uid, plan.name, folder / "rtdose.dcm")
+        write_state(plan, folder / "state.npz")
+        (folder / "fluence").mkdir()
+        for index, beam in enumerate(plan.beams):
+            write_optimal_fluence(beam.name, plan.optimal_fluence(index), folder / "fluence" / (beam.name + SUFFIX))
+    with plan.journal.stage("report"):
+        (folder / "report.html").write_text(plan_report(plan), encoding="utf-8")
+    (folder / "result.json").write_text(json.dumps(result_of(plan), indent=1) + "\n", encoding="utf-8")

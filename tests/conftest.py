@@ -1,0 +1,47 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+import beamwright
+from beamwright.formats.dicom.case_writer import write_case
+from beamwright.machine.linac import load_machine
+from support import small_case
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def machine():
+    return load_machine()
+
+
+@pytest.fixture(scope="session")
+def case():
+    return small_case()
+
+
+@pytest.fixture(scope="session")
+def clean_export(case, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    write_case(case, folder)
+    return folder
+
+
+@pytest.fixture
+def export(clean_export, tmp_path):
+    """A copy that a test may damage."""
+    return shutil.copytree(clean_export, tmp_path / "export")
+
+
+@pytest.fixture(scope="session")
+def plan(case):
+    return beamwright.plan(case, protocol="lung-60-30", angles="0,200,250,290,330")
+
+
+@pytest.fixture(scope="session")
+def plan_folder(plan, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plans") / "plan"
+    beamwright.write_plan(plan, folder)
+    return folder

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from beamwright.beams.frame import BeamFrame
+from beamwright.beams.view import VIEW_SHAPE, Window
+from beamwright.delivery.beam import Field, number_beamlets
+from beamwright.delivery.fluence import delivered_fluence
+from beamwright.delivery.sequencing import sequence
+from beamwright.formats.dicom.plan_reader import read_plan
+from support import real_case
+
+
+def random_field(mlc, seed, x, width):
+    """A smooth fluence of 20 to 100 MU, in an aperture with ragged edges and a closed band."""
+    rng = np.random.default_rng(seed)
+    aperture = Window(x, min(x + width, 145), -60, 70).open_share() > 0
+    aperture &= ndimage.gaussian_filter(rng.normal(size=VIEW_SHAPE), 8) > -0.04
+    aperture[80:84] = False
+    aperture[70:74, np.flatnonzero(Window(x, x + 10, -9, 9).open_share().any(axis=0))] = True
+    beamlets = number_beamlets(aperture, mlc)
+    smooth = ndimage.gaussian_filter(rng.normal(size=VIEW_SHAPE), 6)
+    values = (20 + 80 * (smooth - smooth.min()) / np.ptp(smooth))[beamlets >= 0]
+    mu = np.bincount(beamlets[beamlets >= 0], values) / np.bincount(beamlets[beamlets >= 0])
+    return Field("F", BeamFrame((0, 0, 0), 0), "6", beamlets, mu)
+
+
+def assert_deliverable(beam, mlc):
+    gaps = beam.leaves_mm[:, 1] - beam.leaves_mm[:, 0]
+    moving = np.diff(beam.leaves_mm, axis=0).any(axis=1) & (np.diff(beam.weights) > 0)[:, None]
+    assert gaps.min() >= mlc.closed_gap_mm - 0.011
+    assert (np.minimum(gaps[:-1], gaps[1:])[moving] >= mlc.min_gap_mm).all()
+    assert np.ptp(beam.leaves_mm, axis=(0, 2)).max() <= mlc.span_mm
+    assert max(beam.leaves_mm[:, 0].max(), -beam.leaves_mm[:, 1].min()) <= mlc.leaf_overtravel_mm
+    assert (beam.weights[0], beam.weights[-1]) == (0, 1) and (np.diff(beam.weights) >= 0).all()
+    assert len(beam.weights) <= mlc.max_control_points
+    x1, x2, y1, y2 = beam.window
+    assert max(x1, -x2) <= mlc.x_jaw_overtravel_mm and max(y1, -y2) <= mlc.y_jaw_overtravel_mm
+
+
+@given(st.integers(0, 999), st.floats(-145, 100), st.floats(15, 290))
+def test_sliding_windows_are_deliverable_and_faithful(machine, seed, x, width):
+    field = random_field(machine.mlc, seed, x, width)
+    beams = sequence(field, machine)
+    for beam in beams:
+        assert_deliverable(beam, machine.mlc)
+        assert (np.diff(beam.leaves_mm, axis=0) >= 0).all()
+    error = sum(delivered_fluence(beam, machine.energies[0]) for beam in beams) - field.fluence
+    assert np.abs(error[field.beamlets >= 0]).mean() < 1 + 1.2 * (len(beams) - 1)
+    assert error[field.beamlets < 0].clip(0).max() < 12 + 0.06 * sum(beam.mu for beam in beams)
+
+
+def test_leaves_give_the_fluence_that_eclipse_says(machine):
+    plan = read_plan(real_case("mediastinum") / "RTPLAN" / "RTPLAN_Hashed.dcm")
+    assert len(plan.beams) == 7
+    for one in plan.beams:
+        ours, inside = delivered_fluence(one.beam, machine.energies[0]), one.beam.window.open_share() == 1
+        assert np.corrcoef(ours[inside], one.optimal_fluence[inside])[0, 1] > 0.95
+        bright = one.optimal_fluence > 0.3 * one.optimal_fluence.max()
+        assert (ours[bright] * 0.00665 / 1.8).sum() / one.optimal_fluence[bright].sum() == pytest.approx(1, abs=0.1)
