@@ -26,9 +26,7 @@ DOSE_GRID_MM = 2.5
 def plan(case: Case, request: Request | None = None, *, journal: Journal | None = None, **options: Any) -> Plan:
     """Plan a case. Keyword options override the request, which overrides the export's own `request.yaml`."""
     request = Request.checked(options, "The request").over(request or Request())
-    if case.request_file:
-        request = request.over(Request.load(case.request_file))
-    brief = Brief.of(request)
+    brief = Brief.of(request.for_export(case.request_file))
     return import_module(f"beamwright.{brief.protocol.site}.planner").plan_case(case, brief, journal or Journal())
 
 

@@ -59,6 +59,7 @@ def _pool() -> ThreadPoolExecutor:
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over the shared pool. A nested call runs in place, since waiting on its own pool could deadlock."""
-    if threading.current_thread().name.startswith(_POOL_NAME):
+    pool, items = _pool(), list(items)
+    if len(items) == 1 or threading.current_thread().name.startswith(_POOL_NAME):
         return [function(item) for item in items]
-    return list(_pool().map(function, items))
+    return list(pool.map(function, items))

@@ -12,14 +12,10 @@ from beamwright import Refusal
 from beamwright.formats.dicom.case_writer import write_case
 from beamwright.phantoms.lung import lung_patient
 from beamwright.settings import shipped
+from lung_checks import judged_on_a_real_case
 from support import RIGHT_ANGLES, block, judge, real_case, result, run, with_rois
 
 ANGLES = "0,200,250,290,330"
-LIMITS = {"target_d2_pct": 107, "body_max_pct": 110, "cord_max_gy": 45, "mu_per_gy": 450}
-CASE_LIMITS = {
-    "lung-right": {"lungs_mean_gy": 14, "lungs_v20gy_pct": 23, "heart_mean_gy": 12.5, "esophagus_mean_gy": 10},
-    "lung-left": {"lungs_mean_gy": 13.5, "lungs_v20gy_pct": 22},
-}
 
 
 def planned(case, **options):
@@ -28,16 +24,6 @@ def planned(case, **options):
 
 def goal(plan, role, metric):
     return next(one for one in plan.goals if (one.criterion.role, one.criterion.goal.metric) == (role, metric))
-
-
-def judged_on_a_real_case(name, out, *options):
-    assert run("plan", real_case(name), "--protocol", "lung-60-30", "--out", out, *options) == 0
-    scores = judge(real_case(name), out, "PTV-1", 60, 30)
-    assert scores["faults"] == []
-    assert 99.5 <= scores["target_d95_pct"] <= 101
-    assert scores["paddick"] >= 0.88
-    assert {key: scores[key] for key, most in (LIMITS | CASE_LIMITS[name]).items() if scores[key] > most} == {}
-    return scores
 
 
 @pytest.mark.parametrize(("name", "angles"), [("lung-right", RIGHT_ANGLES), ("lung-left", "0,30,60,115,150,175")])

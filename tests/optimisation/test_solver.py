@@ -27,7 +27,9 @@ def test_the_gradient_is_the_slope_of_the_cost(plan):
     terms = [FieldTerms.of(field, setup.anatomy, setup.machine.energies[0]) for field in plan.fields]
     operator = FastOperator([one.at(sample.points_mm) for one in terms], len(sample.voxels))
     penalties = Pressures(setup, sampler, True).penalties(sample, None)
-    cost = make_cost(operator, np.zeros(len(sample.voxels)), penalties, Smoothing.of(plan.fields), 0.2)
+    cost = make_cost(
+        operator, np.zeros(len(sample.voxels)), penalties, Smoothing.joined([*map(Smoothing.of, plan.fields)]), 0.2
+    )
     x = np.concatenate([field.mu for field in plan.fields]) / 170
     step = (1e-3 * np.random.default_rng(0).uniform(size=len(x))).astype(np.float32)
     assert cost(x + step)[0] - cost(x - step)[0] == pytest.approx(2 * cost(x)[1] @ step, rel=0.01)

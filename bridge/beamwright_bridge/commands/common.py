@@ -10,24 +10,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from beamwright import Refusal
 from beamwright.planning.journal import Progress
 from beamwright.planning.request import Request
 
 if TYPE_CHECKING:
+    from beamwright.cohorts.study import Study
     from beamwright.planning.plan import Plan
 
 GOAL_MISSED, REFUSED, BROKEN = 1, 2, 3
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the results.")]
 CaseFolder = Annotated[Path, typer.Argument(metavar="CASE_DIR", help="The exported CT and structure set.")]
 MachineName = Annotated[str, typer.Option(metavar="NAME|FILE", help="The treatment machine.")]
+Synthetic = Annotated[int | None, typer.Option(metavar="N", min=2, max=1000, help="Use N synthetic patients instead.")]
+Seed = Annotated[int, typer.Option(min=0, help="The first synthetic patient's seed.")]
 Command = Callable[..., None]
 _REPEATED = ("target", "structure")
 
 
 def _flag(name: str) -> inspect.Parameter:
     field = Request.model_fields[name]
-    kind: Any = bool if field.annotation is bool else list[str] if name in _REPEATED else str
-    option = typer.Option(metavar=field.title, help=field.description, rich_help_panel="Planning options")
+    kind: Any = bool if field.annotation == bool | None else list[str] if name in _REPEATED else str
+    option = typer.Option(metavar=field.title or None, help=field.description, rich_help_panel="Planning options")
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
@@ -49,6 +53,19 @@ def with_request(names: Collection[str] = tuple(Request.model_fields)) -> Callab
         return run
 
     return decorate
+
+
+def cohort_of(archive: Path | None, synthetic: int | None, seed: int) -> Path | range:
+    if archive and not synthetic:
+        return archive
+    if synthetic and not archive:
+        return range(seed, seed + synthetic)
+    raise Refusal("Give either an archive or --synthetic N.")
+
+
+def print_study(study: "Study", out: Path) -> None:
+    compared = max(map(len, study.values.values()))
+    print(f"Compared {compared} cases, and left out {len(study.skipped)}. See {out / 'report.html'}")
 
 
 def say(message: str) -> None:

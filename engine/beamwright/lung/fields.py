@@ -6,19 +6,22 @@ import numpy as np
 from scipy import ndimage
 
 from beamwright.beams.frame import BeamFrame
-from beamwright.beams.view import HALF_FIELD_MM, PIXEL_MM, silhouette
+from beamwright.beams.view import HALF_FIELD_MM, PIXEL_MM, Window, silhouette
 from beamwright.delivery.beam import Field, number_beamlets
 from beamwright.errors import Refusal
 from beamwright.patient.grid import Triple, triple
 from beamwright.planning.setup import Setup
 
 MARGIN_MM = 8.5  # Round the target's voxel centres: room for the penumbra in lung.
+_SMALL_TARGET_CC = 150.0
 
 
 class FieldMaker:
     def __init__(self, setup: Setup, energy: str) -> None:
         self.setup, self.energy = setup, energy
+        self._apertures: dict[BeamFrame, np.ndarray] = {}
         targets = setup.targets
+        self._target_cc = np.count_nonzero(targets) * setup.anatomy.grid.voxel_cc
         box = setup.anatomy.grid.box(targets, 3)
         surface = targets[box] & ~ndimage.minimum_filter(targets[box], 5, mode="constant")
         self.surface_mm = setup.anatomy.grid.cropped(box).points_mm(surface)
@@ -31,14 +34,30 @@ class FieldMaker:
     def frame(self, gantry_deg: float, collimator_deg: float = 0.0) -> BeamFrame:
         return BeamFrame(self.isocentre_mm, gantry_deg, collimator_deg, position=self.setup.anatomy.position)
 
-    def aperture(self, frame: BeamFrame) -> np.ndarray:
+    def fits(self, frame: BeamFrame) -> bool:
         x, y, _ = frame.project(self.surface_mm)
         mlc = self.setup.machine.mlc
-        if np.abs(x).max() > min(HALF_FIELD_MM, mlc.leaf_overtravel_mm) or np.abs(y).max() > mlc.boundaries_mm[-1]:
-            raise Refusal(f"The target is larger than the {mlc.model}'s field. It needs more than one isocentre.")
-        return ndimage.distance_transform_edt(~silhouette(frame, self.surface_mm), PIXEL_MM) <= MARGIN_MM
+        return bool(
+            np.abs(x).max() < min(HALF_FIELD_MM, mlc.leaf_overtravel_mm) and np.abs(y).max() < mlc.boundaries_mm[-1]
+        )
 
-    def field(self, frame: BeamFrame, name: str = "", columns: int = 1, pairs: int = 1) -> Field:
-        """With a flat fluence, as a start."""
-        beamlets = number_beamlets(self.aperture(frame), self.setup.machine.mlc, columns, pairs)
+    def aperture(self, frame: BeamFrame) -> np.ndarray:
+        if frame not in self._apertures:
+            if not self.fits(frame):
+                raise Refusal(f"The target is larger than the field of the {self.setup.machine.mlc.model}.")
+            distance_mm = ndimage.distance_transform_edt(~silhouette(frame, self.surface_mm), PIXEL_MM)
+            self._apertures[frame] = distance_mm <= MARGIN_MM
+        return self._apertures[frame]
+
+    def _flat(self, name: str, frame: BeamFrame, beamlets: np.ndarray) -> Field:
         return Field(name, frame, self.energy, beamlets, np.ones(beamlets.max() + 1, np.float32))
+
+    def field(self, name: str, frame: BeamFrame, within: Window | None = None) -> Field:
+        """With a flat fluence, as a start."""
+        aperture = self.aperture(frame) & (within.open_share() > 0 if within else True)
+        return self._flat(name, frame, number_beamlets(aperture, self.setup.machine.mlc))
+
+    def coarse_field(self, frame: BeamFrame) -> Field:
+        """For trials: beamlets of 5 mm for a small target, and 10 mm for a large one."""
+        size = 1 if self._target_cc < _SMALL_TARGET_CC else 2
+        return self._flat("", frame, number_beamlets(self.aperture(frame), self.setup.machine.mlc, 2 * size, size))

@@ -1,10 +1,14 @@
 """The lung IMRT planner."""
 
-from beamwright.beams.frame import BeamFrame
-from beamwright.beams.view import Window
-from beamwright.delivery.carriage import widest_sweep_mm
+from collections.abc import Sequence
+
+from beamwright.beams.obstacles import ARMS, Obstacles
 from beamwright.errors import Refusal
+from beamwright.lung.bouquets import Clustering, load_library
+from beamwright.lung.choosing import Placement, choose_beams, listed_angles
+from beamwright.lung.collimation import fitting_frame
 from beamwright.lung.fields import FieldMaker
+from beamwright.lung.search import AngleSearch
 from beamwright.optimisation.loop import Optimiser
 from beamwright.patient.case import Case
 from beamwright.planning.journal import Journal
@@ -18,7 +22,7 @@ def set_up(case: Case, brief: Brief) -> Setup:
     if not targets:
         raise no_target(case)
     prescription = resolve_prescription(targets, brief.request, brief.protocol)
-    return make_setup(case, brief, anatomy_for(case, brief, targets), targets, prescription)
+    return make_setup(case, brief, anatomy_for(case, brief, targets, [ARMS]), targets, prescription)
 
 
 def choose_energy(setup: Setup, journal: Journal) -> str:
@@ -35,21 +39,31 @@ def choose_energy(setup: Setup, journal: Journal) -> str:
     return energy
 
 
-def fitting_frame(maker: FieldMaker, gantry_deg: float) -> BeamFrame:
-    """The collimator stays at 0, unless a quarter turn saves splitting the field."""
-    x1, x2, y1, y2 = Window.round(maker.aperture(maker.frame(gantry_deg)))
-    return maker.frame(gantry_deg, 90.0 if x2 - x1 > widest_sweep_mm(maker.setup.machine.mlc) >= y2 - y1 else 0.0)
+def given_beams(maker: FieldMaker, obstacles: Obstacles, angles: Sequence[float], journal: Journal) -> list[Placement]:
+    frames = [fitting_frame(maker, angle) for angle in angles]
+    journal.choose("Gantry angles", listed_angles(list(angles)), "The request gives them.")
+    for frame in frames:
+        if reason := obstacles.reason(frame, maker.aperture(frame)):
+            journal.notes.append(f"The beam at gantry {frame.gantry_deg:g} {reason}.")
+    return [(frame, None) for frame in frames]
+
+
+def plan_setup(setup: Setup, journal: Journal, library: Clustering | None = None) -> Plan:
+    request, optimiser = setup.request, Optimiser(setup, conformal=True)
+    with journal.stage("beams"):
+        maker = FieldMaker(setup, choose_energy(setup, journal))
+        obstacles = Obstacles(setup.anatomy, setup.machine, setup.targets)
+        if request.angles:
+            placements = given_beams(maker, obstacles, request.angles, journal)
+        else:
+            library = library or load_library(request.bouquets or setup.protocol.bouquets)
+            placements = choose_beams(AngleSearch(maker, optimiser.sampler, obstacles), library, journal)
+        fields = [maker.field(f"B{n}_G{at[0].gantry_deg:03.0f}", *at) for n, at in enumerate(placements, 1)]
+    with journal.stage("optimisation"):
+        return Plan.of(setup, optimiser.optimise(fields, journal), journal)
 
 
 def plan_case(case: Case, brief: Brief, journal: Journal) -> Plan:
     with journal.stage("anatomy"):
         setup = set_up(case, brief)
-    with journal.stage("beams"):
-        maker = FieldMaker(setup, choose_energy(setup, journal))
-        if not brief.request.angles:
-            raise Refusal("No gantry angles are given. List them with --angles.")
-        frames = [fitting_frame(maker, angle) for angle in brief.request.angles]
-        fields = [maker.field(frame, f"B{n}_G{frame.gantry_deg:03.0f}") for n, frame in enumerate(frames, 1)]
-    with journal.stage("optimisation"):
-        delivery = Optimiser(setup, conformal=True).optimise(fields, journal)
-    return Plan.of(setup, delivery, journal)
+    return plan_setup(setup, journal)

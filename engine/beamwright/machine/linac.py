@@ -31,6 +31,8 @@ class Machine(Settings):
     mlc: Mlc
     tolerance_table: ToleranceTable | None = None
     technique: Literal["sliding-window", "step-and-shoot"] = "sliding-window"
+    clearance_mm: Annotated[float, Field(ge=300, le=700)] = 415  # From the isocentre to the head
+    couch_width_mm: Annotated[float, Field(ge=300, le=800)] = 530
     density_table: Table = GENERIC_DENSITY_TABLE
     energies: Annotated[tuple[BeamModel, ...], Field(min_length=1)]
 

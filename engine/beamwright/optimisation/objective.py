@@ -65,21 +65,25 @@ class Smoothing:
 
     neighbours: np.ndarray
     weights: np.ndarray
+    size: int
 
     @classmethod
-    def of(cls, fields: Sequence[Field]) -> "Smoothing":
-        neighbours, weights, first, pixels = [], [], 0, 0
-        for one in fields:
-            for number, weight in ((one.beamlets, 1.0), (one.beamlets.T, 0.3)):
-                here, there = number[:, :-1], number[:, 1:]
-                edge = (here != there) & (here >= 0) & (there >= 0)
-                pairs, counts = np.unique(here[edge].astype(int) * len(one.mu) + there[edge], return_counts=True)
-                neighbours.append(first + np.column_stack(np.divmod(pairs, len(one.mu))))
-                weights.append(weight * counts)
-            first += len(one.mu)
-            pixels += int(np.count_nonzero(one.beamlets >= 0))
-        per_field = np.concatenate(weights) * len(fields) / pixels
-        return cls(np.concatenate(neighbours).astype(np.uint32), per_field.astype(np.float32))
+    def of(cls, one: Field) -> "Smoothing":
+        neighbours, weights, size = [], [], len(one.mu)
+        for number, weight in ((one.beamlets, 1.0), (one.beamlets.T, 0.3)):
+            here, there = number[:, :-1], number[:, 1:]
+            edge = (here != there) & (here >= 0) & (there >= 0)
+            pairs, counts = np.unique(here[edge].astype(int) * size + there[edge], return_counts=True)
+            neighbours.append(np.column_stack(np.divmod(pairs, size)))
+            weights.append(weight * counts / np.count_nonzero(one.beamlets >= 0))
+        return cls(np.concatenate(neighbours).astype(np.uint32), np.concatenate(weights).astype(np.float32), size)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Smoothing"]) -> "Smoothing":
+        """For fields whose beamlets are laid end to end."""
+        firsts = np.cumsum([0, *(part.size for part in parts)], dtype=np.uint32)
+        neighbours = np.concatenate([part.neighbours + first for part, first in zip(parts, firsts[:-1], strict=True)])
+        return cls(neighbours, np.concatenate([part.weights for part in parts]), int(firsts[-1]))
 
 
 def make_cost(

@@ -11,21 +11,21 @@ import numpy as np
 from beamwright.evaluation.goals import Criterion, DoseStatistics
 from beamwright.evaluation.limits import RATIOS
 from beamwright.optimisation.objective import DosePenalties
-from beamwright.optimisation.sampling import RING_REACH_MM, Sample, Sampler
+from beamwright.optimisation.sampling import Sample, Sampler
 from beamwright.planning.protocol import TARGET
 from beamwright.planning.setup import Setup
 
 # Weights of squared misses, as means over the target's volume, against a price of 1 on an organ's mean dose.
 _COLD_WEIGHT = 300.0
 _HOT_WEIGHT = 150.0
-_RING_WEIGHT = 10.0
+_RING_WEIGHT = 150.0
 _FAR_WEIGHT = 2.5
 _DVH_WEIGHT = 5.0
 _MAXIMUM_WEIGHT_PER_CC = 0.5
 _LEAST_SMOOTHNESS = 0.2
 # Doses, as shares of the prescription.
 _FLOOR_LIFT = 0.018  # A squared penalty lets the coldest voxels sag below its level by about this much.
-_RING_START, _RING_FALL_PER_MM, _RING_END = 0.985, 0.025, 0.6
+_RING_START = 0.985
 _SAFETY = 0.004  # Other systems sample contours differently, so goals are met with this to spare.
 _NEAR_MAXIMUM = 0.01  # Limits on less of the volume than this are held voxel by voxel.
 _DVH_PULL = 0.05  # A squared penalty fades at its level, so it must aim past the limit to move voxels across it.
@@ -65,9 +65,7 @@ class Pressures:
             within = distance == 0
             floor[within] = level * (low + _FLOOR_LIFT)
             floor_weight[within] = _COLD_WEIGHT * sample.weights[within] / self._voxels[role]
-            falling = np.maximum(
-                _RING_START - _RING_FALL_PER_MM * (distance.clip(max=RING_REACH_MM) - 2).clip(0), _RING_END
-            )
+            falling = np.interp(distance, (2, 17), (_RING_START, setup.protocol.far_dose_pct / 100))
             ceiling = np.maximum(ceiling, level * np.where(within | (not self.conformal), high, falling))
         ring = ceiling > 0.9 if self.conformal else ~inside
         ceiling_weight = unit * np.where(inside, _HOT_WEIGHT, np.where(ring, _RING_WEIGHT, _FAR_WEIGHT))
@@ -145,28 +143,35 @@ class Pressures:
         misses = np.ceil(np.clip(excesses, 0, None) / 0.01).tolist()
         return (*misses, sum(weight * statistics.mean_gy(role) for role, weight in self._spared.items()))
 
-    def update(self, statistics: DoseStatistics, mu: float) -> None:
+    def update_smoothness(self, mu: float) -> None:
         rougher = np.clip(5 * (self._excess_mu(mu) + 0.06), -0.3, 1)
         self.smoothness = max(self.smoothness * float(np.exp(rougher)), _LEAST_SMOOTHNESS)
+
+    def excesses(self, statistics: DoseStatistics) -> np.ndarray:
+        return np.array([statistics.excess(criterion, criterion.goal) for criterion in self.criteria])
+
+    def update(self, statistics: DoseStatistics, gain: float, bias: np.ndarray | float = 0.0) -> None:
+        """`bias` is what the excesses are known to read too low, where the statistics come from a sample."""
+        excesses = dict(zip(self.criteria, self.excesses(statistics) + bias, strict=True))
         failing = {c for c in self.criteria if c.mandatory and statistics.excess(c, c.acceptable) > 0}
-        gain, stuck = 1.0, False
+        rising, yielding = gain, False
         for criterion in sorted(self.criteria, key=lambda criterion: criterion not in failing):
-            excess, log = statistics.excess(criterion, criterion.goal), self._log.get(criterion, 0.0)
-            error = excess + 1.5 * _SAFETY
+            excess, log = excesses[criterion], self._log.get(criterion, 0.0)
             if criterion.goal == self.setup.protocol.normalise:
                 # Normalising hides a cold target, so what counts is how far the plan had to be scaled.
                 error = excess + statistics.scale - 1 + 0.003 * (criterion.role != TARGET)
-                self._log[criterion] = float(np.clip(log + np.clip(error / 0.016, -1, 1), -2, 4))
+                self._log[criterion] = float(np.clip(log + gain * np.clip(error / 0.016, -1, 1), -2, 4))
                 continue
-            if stuck and log > 0 and criterion.role != TARGET:
-                step = -0.3
+            error = excess + 2 * _SAFETY
+            if yielding and log > 0 and criterion.role not in (TARGET, "body"):
+                step = -0.5 * gain
             else:
-                step = gain * min(error / 0.015, 1.5) if error > 0 else max(error / 0.03, -0.5)
-            most = 9.0 if criterion in failing else max(4.0, log)
+                step = rising * min(error / 0.015, 1.5) if error > 0 else gain * max(error / 0.03, -0.5)
+            most = 9.0 if criterion in failing else max(6.0 if criterion.mandatory else 4.0, log)
             self._log[criterion] = float(np.clip(log + step, -0.7, most))
-            if excess > 0.005:
-                gain *= 0.6
-                stuck |= log > 2
+            if excess + _SAFETY > 0:
+                rising *= 0.6 if excess < 0.02 else 0.2
+                yielding |= log > 2
 
     def watched(self, statistics: DoseStatistics) -> np.ndarray:
         """The voxels nearest to breaking a maximum, which a sparse sample would let slip."""

@@ -1,10 +1,11 @@
 """The voxels that the optimiser looks at: many near the target's edge, few far away."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from beamwright.evaluation.goals import DoseStatistics
 from beamwright.planning.setup import Setup
 
 RING_REACH_MM = 40.0
@@ -21,6 +22,30 @@ class Sample:
 
     def of(self, values: np.ndarray) -> np.ndarray:
         return values.ravel()[self.voxels]
+
+
+@dataclass(eq=False)
+class SampleStatistics(DoseStatistics):
+    """For a dose that is known only at a sample's voxels."""
+
+    sample: Sample = field(kw_only=True)
+
+    def _within(self, role: str) -> tuple[np.ndarray, np.ndarray]:
+        inside = self.sample.of(self.anatomy.structures[role].mask)
+        return self.scale * self.dose_gy[inside], self.sample.weights[inside]
+
+    def volume_cc(self, role: str, at_least_gy: float = 0.0) -> float:
+        doses, weights = self._within(role)
+        return float(weights[doses >= at_least_gy].sum()) * self.anatomy.grid.voxel_cc
+
+    def mean_gy(self, role: str) -> float:
+        doses, weights = self._within(role)
+        return float(np.average(doses, weights=weights))
+
+    def hottest_gy(self, role: str, share: float) -> float:
+        doses, weights = self._within(role)
+        order = np.argsort(-doses)
+        return float(np.interp(share * weights.sum(), weights[order].cumsum(), doses[order]))
 
 
 class Sampler:

@@ -11,11 +11,12 @@ from beamwright.errors import Refusal
 from beamwright.patient.case import Case, Position, Roi
 from beamwright.patient.contours import rasterise
 from beamwright.patient.density import DensityTable, planning_grid, resample_density
-from beamwright.patient.derive import derive_body, derive_lungs, left_of_midline
+from beamwright.patient.derive import derive_body, derive_lungs, find_cut_off, left_of_midline
 from beamwright.patient.grid import Grid, cell_edges
 from beamwright.patient.names import listed, rois_for_role
 
 DERIVED = "derived from the CT"
+CUT_OFF = "cut_off"  # The role of the body where it meets the edge of the CT's field of view
 _MOST_TARGET_OUTSIDE_BODY = 0.25
 
 
@@ -92,6 +93,8 @@ def build_anatomy(
             structures[role] = structure
     if metal.any():
         structures["metal"] = Structure(metal, DERIVED)
+    if (cut_off := find_cut_off(case.ct, body & (density > 0.3), grid)).any():
+        structures[CUT_OFF] = Structure(cut_off, DERIVED)
     return Anatomy(grid, density, case.ct.position, structures, (*case.notes, *notes))
 
 

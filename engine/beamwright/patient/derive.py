@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from beamwright.errors import Refusal
+from beamwright.patient.case import CtScan
 from beamwright.patient.grid import Grid
 
 _TISSUE_DENSITY = 0.6
@@ -54,6 +55,17 @@ def derive_lungs(density: np.ndarray, body: np.ndarray, grid: Grid) -> np.ndarra
     inside = ndimage.minimum_filter(body, (1, 3, 3))
     labels, cc = _pieces(inside & (density < _TISSUE_DENSITY), grid)
     return _holes_filled((cc >= max(_SMALLEST_LUNG_CC, 0.15 * cc.max()))[labels])
+
+
+def find_cut_off(ct: CtScan, tissue: np.ndarray, grid: Grid) -> np.ndarray:
+    """Tissue at the image's border, or at the circle within it if nothing was reconstructed beyond that."""
+    x, y = grid.axis_mm(0) - ct.x_mm.mean(), grid.axis_mm(1)[:, None] - ct.y_mm.mean()
+    half_width, half_height, near = np.ptp(ct.x_mm) / 2, np.ptp(ct.y_mm) / 2, 1.5 * grid.spacing_mm[0]
+    edge = (np.abs(x) > half_width - near) | (np.abs(y) > half_height - near)
+    beyond_circle = np.hypot(x, y) - max(half_width, half_height)
+    if not tissue[:, beyond_circle > near].any():
+        edge |= beyond_circle > -near
+    return tissue & edge
 
 
 def left_of_midline(body: np.ndarray, lungs: np.ndarray, grid: Grid) -> np.ndarray:

@@ -31,6 +31,7 @@ ROLE_PATTERNS: dict[str, tuple[str, ...]] = {
     "brachial_plexus": (f"(?:{_LEFT}|{_RIGHT})?brachialplex(?:us|s)?(?:{_LEFT}|{_RIGHT})?",),
     "airways": ("trachea|carina|(?:large|main)?bronch(?:us|i)(?:main)?|prox(?:imal)?bronch(?:ial)?tree|pbt",),
     "great_vessels": ("greatves(?:sels?)?|a?aorta|apulmonary",),
+    "arms": (f"(?:{_LEFT}|{_RIGHT})?arms?(?:{_LEFT}|{_RIGHT})?",),
     "ribs": ("ribs?",),
     "breast_left": (_sided("breast", _LEFT),),
     "breast_right": (_sided("breast", _RIGHT),),

@@ -70,10 +70,12 @@ class Validity(Settings):
 
     total_gy: tuple[PositiveFloat, PositiveFloat]
     fraction_gy: tuple[PositiveFloat, PositiveFloat]
+    fractions: tuple[int, int] = (1, 100)
 
     def holds(self, prescription: Prescription) -> bool:
         checked = ((self.total_gy, prescription.total_gy), (self.fraction_gy, prescription.fraction_gy))
-        return all(low - 1e-6 <= dose <= high + 1e-6 for (low, high), dose in checked)
+        within = all(low - 1e-6 <= dose <= high + 1e-6 for (low, high), dose in checked)
+        return within and self.fractions[0] <= prescription.fractions <= self.fractions[1]
 
 
 class Protocol(Settings):
@@ -83,9 +85,11 @@ class Protocol(Settings):
     prescription: Prescription
     valid_for: Validity
     energy: EnergyName | None = None
+    bouquets: str | None = None  # A bouquets.yaml, relative to this file. Default: the shipped library.
     grid_mm: Annotated[float, Field(ge=1, le=5)] = 2.5
     normalise: LimitText | None = None  # The plan is scaled until the target just meets this.
     target_range_pct: tuple[PositiveFloat, PositiveFloat] = (100, 105)  # Where the optimiser holds the target's dose
+    far_dose_pct: Annotated[float, Field(gt=0, lt=90)] = 60  # What dose should have fallen to, 17 mm from the target
     max_mu_per_gy: PositiveFloat = 450  # Fluence is smoothed until the plan needs no more
     structures: dict[str, tuple[str, ...]] = {}  # The clinic's own ROI names, by role
     goals: Annotated[tuple[Goal, ...], Field(max_length=200)]  # The most important first
@@ -123,4 +127,10 @@ class Protocol(Settings):
 
 
 def load_protocol(name_or_path: str) -> Protocol:
-    return Protocol.load(find_file("protocol", name_or_path))
+    path = find_file("protocol", name_or_path)
+    protocol = Protocol.load(path)
+    return (
+        protocol.model_copy(update={"bouquets": str(path.parent / protocol.bouquets)})
+        if protocol.bouquets
+        else protocol
+    )

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
+from beamwright.errors import Refusal
 from beamwright.machine.beam_model import EnergyName
 from beamwright.planning.prescription import Prescription, TargetChoice
 from beamwright.settings import Settings, read_yaml
@@ -44,10 +45,25 @@ def _role_pairs(given: Any) -> Any:
     return {str(role).strip().lower(): roi for role, roi in given.items()} if isinstance(given, dict) else given
 
 
+def _sectors(given: Any) -> Any:
+    if not isinstance(given, str | list | tuple):
+        return given
+    sectors = []
+    for one in _one_or_more(given):
+        joined = re.sub(r"\s*(?:-|\N{EN DASH}|to|:)\s*", "-", one) if isinstance(one, str) else None
+        sectors += [part.split("-") for part in split_list(joined)] if joined else [one]
+    if not all(isinstance(one, list | tuple) and len(one) == 2 for one in sectors):
+        raise ValueError("write each sector as FROM-TO, like 60-120")
+    return sectors
+
+
 Angle = Annotated[float, Field(ge=0, le=360)]
 Angles = Annotated[
     tuple[Angle, ...], Field(min_length=1, max_length=MAX_BEAMS), BeforeValidator(split_list), AfterValidator(_distinct)
 ]
+
+
+Sectors = Annotated[tuple[tuple[Angle, Angle], ...], BeforeValidator(_sectors)]
 
 
 def option(placeholder: str, description: str, default: Any = None) -> Any:
@@ -69,6 +85,28 @@ class Request(Settings):
     machine: FileOrName = option("NAME|FILE", "The treatment machine. Default: generic.", "generic")
     energy: EnergyName | None = option("MV", "The photon energy. Default: chosen.")
     angles: Angles | None = option("0,40,...", "Lung: gantry angles. Default: chosen.")
+    bouquets: FileOrName | None = option("FILE", "Lung: a bouquets.yaml to choose from. Default: the protocol's.")
+    bouquet: PositiveInt | None = option("N", "Lung: use this bouquet, without trying the others.")
+    beams: Annotated[int, Field(ge=3, le=MAX_BEAMS)] | None = option("N", "Lung: the number of gantry angles.")
+    forbid: Sectors = option(
+        "60-120,...", "Lung: gantry sectors to keep out of, each clockwise from its first angle.", ()
+    )
+    refine: bool | None = option("", "Lung: fine-tune the bouquet's angles. Default: yes, unless one is pinned.")
+
+    def forbids(self, gantry_deg: float) -> bool:
+        return any((gantry_deg - first) % 360 <= ((last - first) % 360 or last - first) for first, last in self.forbid)
+
+    def check_for(self, site: str) -> None:
+        """An option that would be ignored is a mistake somewhere, so it is refused."""
+        given = self.model_dump(exclude_defaults=True)
+        for name in given:
+            meant_for, colon, _ = (type(self).model_fields[name].description or "").partition(":")
+            if colon and meant_for in ("Lung", "Breast") and meant_for.lower() != site:
+                raise Refusal(f"The option {name} is for {meant_for.lower()} plans, but the protocol is for {site}.")
+        if self.angles and (self.bouquet or self.refine or self.beams not in (None, len(self.angles))):
+            raise Refusal("The request gives angles, and also asks for them to be chosen. Leave one or the other out.")
+        if clash := [angle for angle in self.angles or () if self.forbids(angle)]:
+            raise Refusal(f"The request gives the gantry angle {clash[0]:g}, and also forbids it.")
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -77,8 +115,12 @@ class Request(Settings):
     def beside(self, folder: Path) -> Self:
         """With the files that it names looked for in a folder first."""
         named = {key: getattr(self, key, None) for key in _MAY_BE_FILES}
-        found = {key: str(folder / name) for key, name in named.items() if name and (folder / name).is_file()}
+        found = {key: str(folder / name) for key, name in named.items() if name and (folder / name).exists()}
         return self.model_copy(update=found)
+
+    def for_export(self, request_file: Path | None) -> Self:
+        """Over the options of an export's own `request.yaml`, if it has one."""
+        return self.over(Request.load(request_file)) if request_file else self
 
     def over(self, base: "Request") -> Self:
         """These options, with those that are not given taken from the base."""

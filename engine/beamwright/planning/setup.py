@@ -35,7 +35,9 @@ class Brief:
     def of(cls, request: Request) -> "Brief":
         if request.protocol is None:
             raise Refusal("No protocol is given. Name one with --protocol, or in the export's request.yaml.")
-        return cls(request, load_protocol(request.protocol), load_machine(request.machine))
+        protocol = load_protocol(request.protocol)
+        request.check_for(protocol.site)
+        return cls(request, protocol, load_machine(request.machine))
 
 
 @dataclass(frozen=True, eq=False)

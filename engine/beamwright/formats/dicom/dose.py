@@ -11,6 +11,7 @@ from beamwright.errors import Refusal
 from beamwright.formats.dicom.ct import image_axes, rising
 from beamwright.formats.dicom.files import DOSE, PLAN, numbers, open_as, reading
 from beamwright.formats.dicom.writing import image_values, new_object, new_uid, reference, save
+from beamwright.patient.anatomy import Anatomy
 from beamwright.patient.case import Identity
 from beamwright.patient.grid import Grid, triple
 
@@ -51,6 +52,12 @@ class ImportedDose:
     plan_uid: str
     patient_id: str
     frame_of_reference_uid: str
+
+    def on(self, anatomy: Anatomy) -> np.ndarray:
+        """Resampled to a planning grid."""
+        dose_gy = np.zeros(anatomy.grid.shape, np.float32)
+        dose_gy[anatomy.dose_region] = self.grid.sample(self.dose_gy, anatomy.dose_points_mm)
+        return dose_gy
 
 
 def read_rtdose(path: Path) -> ImportedDose:

@@ -1,6 +1,7 @@
 """Finding and opening DICOM files, whatever they are called."""
 
 import os
+import re
 import warnings
 import zlib
 from collections import defaultdict
@@ -89,6 +90,16 @@ def open_as(path: Path, wanted_class: str) -> Dataset:
     if dataset is None or sop_class(dataset) != wanted_class:
         raise Refusal(f"{path.name} is no DICOM {uid.UID(wanted_class).name.removesuffix(' Storage')}.")
     return dataset
+
+
+def peek_class(path: Path) -> str:
+    """The SOP class from a file's first bytes, or nothing. For sorting an archive without parsing every image."""
+    try:
+        with path.open("rb") as file:
+            found = re.search(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1(?:\.\d+)+|1\.2\.246\.352\.70\.1\.70", file.read(1024))
+    except OSError:
+        return ""
+    return "" if not found else PLAN if found[0].decode() == _VARIAN_PLAN else found[0].decode()
 
 
 def path_of(dataset: Dataset) -> Path:

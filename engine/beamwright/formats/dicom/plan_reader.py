@@ -20,6 +20,7 @@ from beamwright.patient.grid import triple
 MAX_BEAMS = 200
 MAX_CONTROL_POINTS = 5000
 _SET_UP_NAME = re.compile(r"set.?up|cbct|\bkv|drr|\bepi|portal|imag", re.IGNORECASE)
+_MOST_PORTAL_MU = 10
 _ACCESSORIES = {
     "a wedge": ("NumberOfWedges", "WedgeSequence"),
     "a bolus": ("NumberOfBoli", "ReferencedBolusSequence"),
@@ -35,6 +36,26 @@ def _angle(point: Dataset, keyword: str) -> float:
     return round(float(point.get(keyword) or 0), 2) % 360
 
 
+def is_portal(item: Dataset, mu: float) -> bool:
+    """Some clinics type portal images TREATMENT and give them a few MU. They are open fields, with no MLC."""
+    kinds = {device.RTBeamLimitingDeviceType for device in item.BeamLimitingDeviceSequence}
+    return 0 < mu <= _MOST_PORTAL_MU and not any(kind.startswith("MLC") for kind in kinds)
+
+
+def _is_arc(item: Dataset) -> bool:
+    first, last = item.ControlPointSequence[0], item.ControlPointSequence[-1]
+    turns = last.get("GantryAngle") is not None and _angle(first, "GantryAngle") != _angle(last, "GantryAngle")
+    return turns or first.get("GantryRotationDirection") in ("CW", "CC")
+
+
+def _frame(item: Dataset, positions: dict[int, str]) -> BeamFrame:
+    first = item.ControlPointSequence[0]
+    position = positions.get(item.get("ReferencedPatientSetupNumber"), next(iter(positions.values()), ""))
+    gantry, collimator, couch = (_angle(first, keyword) for keyword in _ANGLES)
+    isocentre = triple(np.array(first.get("IsocenterPosition") or (0, 0, 0), float))
+    return BeamFrame(isocentre, gantry, collimator, couch, cast(Position, position))
+
+
 def _unmodelled(item: Dataset) -> list[str]:
     points = item.ControlPointSequence
     found = (
@@ -43,7 +64,7 @@ def _unmodelled(item: Dataset) -> list[str]:
     for keyword, what in zip(_ANGLES, (ARC, "a turning collimator", "a turning couch"), strict=True):
         if len({_angle(point, keyword) for point in points if point.get(keyword) is not None}) > 1:
             found.append(what)
-    if ARC not in found and points[0].get("GantryRotationDirection") in ("CW", "CC"):
+    if ARC not in found and _is_arc(item):
         found.append(ARC)
     found += [what for what, keywords in _ACCESSORIES.items() if any(item.get(keyword) for keyword in keywords)]
     compensators = item.get("CompensatorSequence") or []
@@ -107,15 +128,11 @@ def _optimal_fluence(item: Dataset) -> np.ndarray | None:
 def _beam(item: Dataset, mu: float, fractions: int, positions: dict[int, str]) -> ImportedBeam:
     if len(item.ControlPointSequence) > MAX_CONTROL_POINTS:
         raise Refusal(f"A beam has over the limit of {MAX_CONTROL_POINTS:,} control points.")
-    first, unmodelled = item.ControlPointSequence[0], _unmodelled(item)
-    position = positions.get(item.get("ReferencedPatientSetupNumber"), next(iter(positions.values()), ""))
-    if position not in get_args(Position):
-        unmodelled.append(f"the patient position {position or 'unstated'}")
-    if first.get("IsocenterPosition") is None:
+    frame, unmodelled = _frame(item, positions), _unmodelled(item)
+    if frame.position not in get_args(Position):
+        unmodelled.append(f"the patient position {frame.position or 'unstated'}")
+    if item.ControlPointSequence[0].get("IsocenterPosition") is None:
         unmodelled.append("no isocentre")
-    isocentre = triple(np.array(first.get("IsocenterPosition") or (0, 0, 0), float))
-    gantry, collimator, couch = (_angle(first, keyword) for keyword in _ANGLES)
-    frame = BeamFrame(isocentre, gantry, collimator, couch, cast(Position, position))
     name = str(item.get("BeamName") or f"Beam {item.BeamNumber}")
     beam = Beam(name, frame, _energy(item), mu, _weights(item, bool(mu) and not unmodelled), *_collimation(item))
     return ImportedBeam(beam, fractions, tuple(unmodelled), _optimal_fluence(item))
@@ -139,18 +156,38 @@ def treatment_items(dataset: Dataset) -> list[tuple[Dataset, float, int]]:
                 raise ValueError(f"beam {number} is missing or has impossible MU")
             if number in items and mu:
                 found.append((items[number], mu, int(group.get("NumberOfFractionsPlanned") or 0)))
-    return found or [(item, 0.0, 0) for item in items.values() if not _SET_UP_NAME.search(item.get("BeamName") or "")]
+    uncalculated = [(item, 0.0, 0) for item in items.values() if not _SET_UP_NAME.search(item.get("BeamName") or "")]
+    return found or uncalculated
 
 
 def referenced_structure_set(dataset: Dataset) -> str:
     return next((str(one.ReferencedSOPInstanceUID) for one in dataset.get("ReferencedStructureSetSequence") or []), "")
 
 
+def _positions(dataset: Dataset) -> dict[int, str]:
+    setups = dataset.get("PatientSetupSequence") or []
+    return {int(one.PatientSetupNumber): str(one.get("PatientPosition") or "") for one in setups}
+
+
+def read_directions(path: Path) -> tuple[str, list[np.ndarray] | None]:
+    """A plan's UID, and unit vectors towards the source of its photon treatment beams: None if one is an arc."""
+    dataset = open_as(path, PLAN)
+    with reading(f"The plan {path.name}"):
+        items = [
+            item
+            for item, mu, _ in treatment_items(dataset)
+            if item.get("RadiationType") == "PHOTON" and not is_portal(item, mu)
+        ]
+        frames = [_frame(item, _positions(dataset)) for item in items]
+        if any(frame.position not in get_args(Position) for frame in frames):
+            raise Refusal(f"The plan {path.name} is not for a supine or prone patient.")
+        return str(dataset.SOPInstanceUID), None if any(map(_is_arc, items)) else [frame.axes[2] for frame in frames]
+
+
 def read_plan(path: Path) -> ImportedPlan:
     dataset = open_as(path, PLAN)
     with reading(f"The plan {path.name}"):
-        setups = dataset.get("PatientSetupSequence") or []
-        positions = {int(one.PatientSetupNumber): str(one.get("PatientPosition") or "") for one in setups}
+        positions = _positions(dataset)
         doses = [float(one.get("TargetPrescriptionDose") or 0) for one in dataset.get("DoseReferenceSequence") or []]
         return ImportedPlan(
             label=str(dataset.get("RTPlanLabel") or path.name),

@@ -1,0 +1,73 @@
+"""Directions that a beam should not come from: through an arm, through tissue that the CT missed, or into the couch."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from beamwright.beams.frame import SAD_MM, BeamFrame
+from beamwright.beams.view import PIXEL_MM, silhouette
+from beamwright.machine.linac import Machine
+from beamwright.patient.anatomy import CUT_OFF, Anatomy
+
+ARMS = "arms"
+_TRUNK_RADIUS_MM = 58.0  # A circle this large fits in any trunk, and in no arm.
+_ARM_RADIUS_MM = 20.0
+_HEAD_RADIUS_MM = 330.0
+_COUCH_THICKNESS_MM = 70.0
+_SAFETY_MM = 15.0
+_NOTICEABLE_MM2 = 150.0
+
+
+def _arms(body: np.ndarray, step_mm: float) -> np.ndarray:
+    """In one slice: thick parts that lie beside the trunk, whether or not they touch it."""
+    depth = ndimage.distance_transform_edt(np.pad(body, 1), step_mm)[1:-1, 1:-1]
+    if depth.max() <= _TRUNK_RADIUS_MM:
+        return np.zeros_like(body)
+    from_trunk = ndimage.distance_transform_edt(depth <= _TRUNK_RADIUS_MM, step_mm) - _TRUNK_RADIUS_MM
+    cores = (depth > _ARM_RADIUS_MM) & (from_trunk > _ARM_RADIUS_MM) & ~(from_trunk <= 0).any(axis=0)
+    if not cores.any():
+        return cores
+    return body & (from_trunk > 0) & (ndimage.distance_transform_edt(~cores, step_mm) <= 1.5 * _ARM_RADIUS_MM)
+
+
+class Obstacles:
+    def __init__(self, anatomy: Anatomy, machine: Machine, near: np.ndarray) -> None:
+        """Arms are only looked for in the slices of the mask `near`, and those beside them."""
+        self._anatomy, self._machine = anatomy, machine
+        self._planes = anatomy.grid.box(near, 30)[0]
+
+    @cached_property
+    def _in_the_way(self) -> dict[str, np.ndarray]:
+        anatomy, grid = self._anatomy, self._anatomy.grid
+        arms = anatomy.mask(ARMS)
+        if arms is None:
+            arms = np.zeros(grid.shape, bool)
+            for plane in range(self._planes.start, self._planes.stop, 3):
+                found = _arms(anatomy.body[plane, ::2, ::2], 2 * grid.spacing_mm[0])
+                arms[plane : plane + 3] = found.repeat(2, 0).repeat(2, 1)[: grid.shape[1], : grid.shape[2]]
+        masks = {"enters through an arm": arms, "enters where the CT cuts the body off": anatomy.mask(CUT_OFF)}
+        return {reason: grid.points_mm(mask) for reason, mask in masks.items() if mask is not None and mask.any()}
+
+    @cached_property
+    def _solid_mm(self) -> np.ndarray:
+        """The patient's outline seen from the feet, and the corners of a couch centred under it."""
+        anatomy, grid = self._anatomy, self._anatomy.grid
+        rows, columns = np.nonzero(anatomy.body.any(axis=0))
+        x, y = grid.axis_mm(0)[columns], grid.axis_mm(1)[rows]
+        top, down = (y.max(), 1) if anatomy.position.endswith("S") else (y.min(), -1)
+        edges = (x.min() + x.max()) / 2 + np.array([-0.5, 0.5]) * self._machine.couch_width_mm
+        couch = [(edge, top + down * below) for edge in edges for below in (0, _COUCH_THICKNESS_MM)]
+        return np.vstack([np.column_stack([x, y]), couch])
+
+    def reason(self, frame: BeamFrame, aperture: np.ndarray) -> str | None:
+        """Why a coplanar beam should not be used, if there is a reason."""
+        away, (towards_x, towards_y, _) = self._solid_mm - frame.isocentre_mm[:2], frame.axes[2]
+        under_head = np.abs(away @ [towards_y, -towards_x]) < _HEAD_RADIUS_MM
+        if (away[under_head] @ [towards_x, towards_y]).max(initial=0) > self._machine.clearance_mm - _SAFETY_MM:
+            return "brings the gantry too near the patient or the couch"
+        for reason, points in self._in_the_way.items():
+            upstream = points[frame.project(points)[2] < SAD_MM]
+            if np.count_nonzero(silhouette(frame, upstream) & aperture) * PIXEL_MM**2 > _NOTICEABLE_MM2:
+                return reason
+        return None

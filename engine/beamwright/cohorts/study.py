@@ -1,0 +1,126 @@
+"""What validation studies share: a plan's endpoints, and paired tables of them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from beamwright.dose.recalculation import recalculate
+from beamwright.errors import Refusal
+from beamwright.evaluation.dvh import cumulative_dvh
+from beamwright.evaluation.goals import Criterion, DoseStatistics
+from beamwright.evaluation.limits import Limit
+from beamwright.evaluation.paired import Comparison, Test, compare
+from beamwright.formats.dicom.archive import ArchivedCase
+from beamwright.formats.dicom.dose import read_rtdose
+from beamwright.formats.dicom.files import DOSE
+from beamwright.formats.dicom.plan_reader import read_plan
+from beamwright.planning.setup import Setup
+
+DVH_LEVELS_PCT = np.arange(0, 120.1, 0.5)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    role: str
+    metric: str  # As in a goal; or two of them with a minus between
+    unit: str = "%"
+    test: Test = "t"
+
+    @property
+    def name(self) -> str:
+        return f"{self.role} {self.metric}" + (f", {self.unit}" if self.unit else "")
+
+    def measure(self, statistics: DoseStatistics, prescription_gy: float) -> float:
+        if self.role not in statistics.anatomy.structures:
+            return np.nan
+        limits = [Limit.parse(f"{metric} <= 1{self.unit}") for metric in self.metric.split(" - ")]
+        first, *rest = (
+            statistics.measure(Criterion(self.role, one, one, False, prescription_gy), one) for one in limits
+        )
+        return first - sum(rest)
+
+
+@dataclass
+class Study:
+    """Only figures are kept, so memory does not grow with the cohort."""
+
+    endpoints: Sequence[Endpoint]
+    values: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(dict))  # By arm, then case
+    dvhs: dict[str, dict[str, list[np.ndarray]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, name: str, setup: Setup, doses_gy: Mapping[str, np.ndarray]) -> None:
+        total_gy = setup.prescription.total_gy
+        for arm, dose_gy in doses_gy.items():
+            statistics = DoseStatistics(setup.anatomy, dose_gy)
+            self.values[arm][name] = [endpoint.measure(statistics, total_gy) for endpoint in self.endpoints]
+            for role in dict.fromkeys(endpoint.role for endpoint in self.endpoints):
+                if role != "body" and (mask := setup.anatomy.mask(role)) is not None:
+                    self.dvhs[arm][role].append(cumulative_dvh(dose_gy[mask], DVH_LEVELS_PCT * total_gy / 100))
+
+    def check_size(self) -> None:
+        if max(map(len, self.values.values()), default=0) < 2:
+            why = "; ".join(f"{name}: {reason}" for name, reason in self.skipped[:3])
+            raise Refusal(f"A study needs 2 or more cases that can be planned and compared. {why}")
+
+    def columns(self, arm: str) -> np.ndarray:
+        """[endpoint, case]"""
+        return np.array(list(self.values[arm].values())).T
+
+    def compared(self, arm: str, reference: str) -> dict[str, Comparison]:
+        rows = zip(self.endpoints, self.columns(arm), self.columns(reference), strict=True)
+        return {one.name: found for one, ours, theirs in rows if (found := compare(ours, theirs, one.test))}
+
+    def table(self, arm: str, reference: str, level: float) -> list[Sequence[object]]:
+        rows: list[Sequence[object]] = [("Endpoint", "n", f"{arm}: mean ± SD", f"{reference}: mean ± SD", "p")]
+        for name, c in self.compared(arm, reference).items():
+            p = ("< 0.001" if c.p < 0.001 else f"{c.p:.3f}") + " *" * (c.p < level)
+            rows.append(
+                (name, c.count, f"{c.mean:.3g} ± {c.sd:.2g}", f"{c.reference_mean:.3g} ± {c.reference_sd:.2g}", p)
+            )
+        return rows
+
+    def mean_dvhs(self, *arms: str) -> dict[str, dict[str, np.ndarray]]:
+        return {arm: {role: np.mean(curves, axis=0) for role, curves in self.dvhs[arm].items()} for arm in arms}
+
+    def write_json(self, path: Path, pairs: Sequence[tuple[str, str]], **more: Any) -> None:
+        names = [endpoint.name for endpoint in self.endpoints]
+        stored = {
+            "format": 1,
+            **more,
+            "comparisons": {
+                f"{a} against {b}": {n: asdict(c) for n, c in self.compared(a, b).items()} for a, b in pairs
+            },
+            "cases": {
+                arm: {
+                    case: {n: round(v, 3) for n, v in zip(names, row, strict=True) if not np.isnan(v)}
+                    for case, row in cases.items()
+                }
+                for arm, cases in self.values.items()
+            },
+            "skipped": dict(self.skipped),
+        }
+        path.write_text(json.dumps(stored, indent=1) + "\n", encoding="utf-8")
+
+
+def sole_plan(plan_files: Sequence[Path]) -> Path:
+    if len(plan_files) != 1:
+        raise Refusal(f"The case holds {len(plan_files)} plans. Keep exactly one, as the reference.")
+    return plan_files[0]
+
+
+def reference_dose_gy(archived: ArchivedCase, plan_file: Path, setup: Setup) -> np.ndarray:
+    """The reference plan's dose from our engine, like for like; or its own RTDOSE, where we cannot model it."""
+    imported, anatomy = read_plan(plan_file), setup.anatomy
+    try:
+        return recalculate(imported, anatomy, setup.machine)
+    except Refusal:
+        doses = [dose for dose in map(read_rtdose, archived.of_class(DOSE)) if dose.summation == "PLAN"]
+        if len(doses) != 1 or doses[0].frame_of_reference_uid != setup.identity.headers.get("FrameOfReferenceUID"):
+            raise
+    return doses[0].on(anatomy)
