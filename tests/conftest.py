@@ -6,6 +6,7 @@ from hypothesis import settings
 import beamwright
 from beamwright.formats.dicom.case_writer import write_case
 from beamwright.machine.linac import load_machine
+from beamwright.phantoms.breast import breast_patient
 from support import small_case
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -45,3 +46,13 @@ def plan_folder(plan, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plans") / "plan"
     beamwright.write_plan(plan, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def breast_case():
+    return breast_patient(100, "left", 600)
+
+
+@pytest.fixture(scope="session")
+def breast_plan(breast_case):
+    return beamwright.plan(breast_case, protocol="breast-50-25")

@@ -8,7 +8,7 @@ manufacturer: ''
 model: ''
 mlc: {model: Millennium 120, span_mm: 150.0, min_gap_mm: 0.5, closed_gap_mm: 0.0, leaf_speed_mm_s: 25.0, leaf_overtravel_mm: 200.0,
   x_jaws: true, x_jaw_overtravel_mm: 20.0, y_jaw_overtravel_mm: 100.0, max_control_points: 320}
-technique: sliding-window
+delivery: sliding-window
 density_table:
 - [-1000.0, 0.0]
 - [-100.0, 0.93]

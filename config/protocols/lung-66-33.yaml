@@ -23,4 +23,4 @@ goals:
   - {structure: brachial_plexus, goal: D0.03cc <= 63Gy, acceptable: 66Gy}
   - {structure: lungs, goal: V5Gy <= 65%, acceptable: 70%}
   - {structure: target, goal: Paddick >= 0.88, acceptable: 0.7}
-spare: {lungs: 1.5, heart: 0.5, esophagus: 0.4, cord: 0.1, body: 0.3}
+spare: {lungs: 2, heart: 0.8, esophagus: 0.6, cord: 0.1, body: 0.3}

@@ -5,20 +5,36 @@ from pathlib import Path
 from typing import Any
 
 from beamwright.dose.recalculation import recalculate
+from beamwright.errors import Refusal
 from beamwright.formats.dicom.case import read_case
 from beamwright.formats.dicom.dose import write_rtdose
 from beamwright.formats.dicom.plan_reader import read_plan
 from beamwright.formats.output import check_unused, whole
+from beamwright.formats.state import read_state
+from beamwright.formats.tps_dose import read_tps_dose
 from beamwright.machine.linac import load_machine
+from beamwright.optimisation.matching import match_tps
+from beamwright.optimisation.tuning import retuned, with_trade_offs
 from beamwright.patient.anatomy import build_anatomy
 from beamwright.patient.case import Case
-from beamwright.planning.journal import Journal
+from beamwright.planning.journal import Journal, Progress
 from beamwright.planning.plan import Plan
-from beamwright.planning.request import Request
+from beamwright.planning.request import TUNING_OPTIONS, Request
 from beamwright.planning.setup import Brief
 from beamwright.report.folder import write_plan
 
-__all__ = ["Case", "Plan", "Request", "plan", "plan_folder", "read_case", "write_dose", "write_plan"]
+__all__ = [
+    "Case",
+    "Plan",
+    "Request",
+    "open_plan",
+    "plan",
+    "plan_folder",
+    "read_case",
+    "tune",
+    "write_dose",
+    "write_plan",
+]
 
 DOSE_GRID_MM = 2.5
 
@@ -27,7 +43,40 @@ def plan(case: Case, request: Request | None = None, *, journal: Journal | None 
     """Plan a case. Keyword options override the request, which overrides the export's own `request.yaml`."""
     request = Request.checked(options, "The request").over(request or Request())
     brief = Brief.of(request.for_export(case.request_file))
-    return import_module(f"beamwright.{brief.protocol.site}.planner").plan_case(case, brief, journal or Journal())
+    planner = import_module(f"beamwright.{brief.protocol.site}.planner")
+    finished = planner.plan_case(case, brief, journal or Journal(), read_plan)
+    return with_trade_offs(finished) if brief.request.trade_offs else finished
+
+
+def open_plan(folder: Path | str) -> Plan:
+    """A plan folder's plan. The export is not needed."""
+    return read_state(Path(folder, "state.npz"))
+
+
+def tune(
+    plan: Plan,
+    request: Request | None = None,
+    *,
+    tps_dose: Path | str | None = None,
+    tps_plan: Path | str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Plan:
+    """A new plan from a finished one: corrected to the TPS's dose, leaning another way, or delivered another way."""
+    request = Request.checked(options, "The request").over(request or Request())
+    if fixed := sorted(request.model_fields_set - set(TUNING_OPTIONS)):
+        raise Refusal(f"Tuning cannot change {', '.join(fixed)}. Plan the case again for that.")
+    if not (tps_dose or request.emphasis or request.delivery or request.trade_offs):
+        raise Refusal("There is nothing to tune. Give --emphasis, --delivery, --trade-offs or --tps-dose.")
+    journal = plan.journal.carried_on()
+    journal.progress, journal.details["tuned_from"] = progress, plan.uid
+    tuned = Plan.of(plan.setup, plan, journal)
+    if tps_dose:
+        with journal.stage("matching"):
+            tuned = match_tps(plan, read_tps_dose(Path(tps_dose), Path(tps_plan) if tps_plan else None, plan), journal)
+    if request.emphasis or request.delivery:
+        tuned = retuned(tuned, request, journal)
+    return with_trade_offs(tuned) if request.trade_offs else tuned
 
 
 def plan_folder(case_folder: Path, request: Request, out: Path, journal: Journal | None = None) -> Plan:

@@ -58,6 +58,11 @@ class Settings(BaseModel):
         return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, width=116, allow_unicode=True)
 
 
+def as_keyword(given: Any) -> Any:
+    """`Hot spots` and `hot_spots` are `hot-spots`."""
+    return "-".join(given.lower().replace("_", " ").split()) if isinstance(given, str) else given
+
+
 class _PlainLoader(yaml.BaseLoader):
     """Keeps scalars as text, since YAML 1.1 would read the angle 030 as 24 and the ROI NO as false."""
 

@@ -26,7 +26,7 @@ def test_the_gradient_is_the_slope_of_the_cost(plan):
     sample = sampler.draw(5000)
     terms = [FieldTerms.of(field, setup.anatomy, setup.machine.energies[0]) for field in plan.fields]
     operator = FastOperator([one.at(sample.points_mm) for one in terms], len(sample.voxels))
-    penalties = Pressures(setup, sampler, True).penalties(sample, None)
+    penalties = Pressures(setup, sampler).penalties(sample, None)
     cost = make_cost(
         operator, np.zeros(len(sample.voxels)), penalties, Smoothing.joined([*map(Smoothing.of, plan.fields)]), 0.2
     )

@@ -106,3 +106,8 @@ def print_verdict(plan: "Plan", out: Path) -> None:
         print(f"Note: {note}")
     verdict = "Every mandatory goal is met" if plan.passes else "A mandatory goal is missed"
     print(f"{verdict}. {len(plan.beams)} beams, {plan.mu:.0f} MU. See {out / 'report.html'}")
+
+
+def finish(plan: "Plan", out: Path) -> None:
+    print_verdict(plan, out)
+    raise typer.Exit(0 if plan.passes else GOAL_MISSED)

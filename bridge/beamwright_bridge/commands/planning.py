@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from beamwright.planning.journal import Journal
-from beamwright.planning.request import Request
+from beamwright.planning.request import TUNING_OPTIONS, Request
 from beamwright_bridge.commands.common import (
-    GOAL_MISSED,
     CaseFolder,
     MachineName,
     OutFolder,
+    finish,
     print_verdict,
     progress_bar,
     with_request,
@@ -28,8 +28,29 @@ def plan(case: CaseFolder, out: OutFolder, request: Request) -> None:
 
     with progress_bar() as progress:
         finished = plan_folder(case, request, out, Journal(progress))
-    print_verdict(finished, out)
-    raise typer.Exit(0 if finished.passes else GOAL_MISSED)
+    finish(finished, out)
+
+
+@app.command()
+@with_request(TUNING_OPTIONS)
+def tune(
+    folder: Annotated[Path, typer.Argument(metavar="PLAN_DIR", help="A plan folder.")],
+    out: OutFolder,
+    request: Request,
+    tps_dose: Annotated[Path | None, typer.Option(metavar="RTDOSE", help="The TPS's dose of this plan.")] = None,
+    tps_plan: Annotated[
+        Path | None, typer.Option(metavar="RTPLAN", help="The TPS's copy, if it changed the MU.")
+    ] = None,
+) -> None:
+    """Make a second plan from a finished one."""
+    from beamwright import api
+    from beamwright.formats.output import check_unused
+
+    check_unused(out)
+    with progress_bar() as progress:
+        tuned = api.tune(api.open_plan(folder), request, tps_dose=tps_dose, tps_plan=tps_plan, progress=progress)
+        api.write_plan(tuned, out)
+    finish(tuned, out)
 
 
 @app.command()

@@ -71,3 +71,8 @@ class Obstacles:
             if np.count_nonzero(silhouette(frame, upstream) & aperture) * PIXEL_MM**2 > _NOTICEABLE_MM2:
                 return reason
         return None
+
+    def notes(self, frame: BeamFrame, aperture: np.ndarray) -> list[str]:
+        """For a beam that is used all the same."""
+        reason = self.reason(frame, aperture)
+        return [f"The beam at gantry {frame.gantry_deg:g} {reason}."] if reason else []

@@ -45,10 +45,22 @@ def pixel_of(position_mm: np.ndarray) -> np.ndarray:
     return np.floor((position_mm + HALF_FIELD_MM) / PIXEL_MM).astype(int)
 
 
+def _pixels(frame: BeamFrame, points_mm: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """Which points are on the view, and the rows and columns of those."""
+    x, y, _ = frame.project(points_mm)
+    on_view = (np.abs(x) < HALF_FIELD_MM - 1e-3) & (np.abs(y) < HALF_FIELD_MM - 1e-3)
+    return on_view, (pixel_of(y[on_view]), pixel_of(x[on_view]))
+
+
 def silhouette(frame: BeamFrame, points_mm: np.ndarray) -> np.ndarray:
     """The pixels that the points project into."""
-    x, y, _ = frame.project(points_mm)
-    inside = (np.abs(x) < HALF_FIELD_MM - 1e-3) & (np.abs(y) < HALF_FIELD_MM - 1e-3)
     lit = np.zeros(VIEW_SHAPE, bool)
-    lit[pixel_of(y[inside]), pixel_of(x[inside])] = True
+    lit[_pixels(frame, points_mm)[1]] = True
     return lit
+
+
+def is_lit(frame: BeamFrame, aperture: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+    """Whether each point projects into the aperture."""
+    on_view, pixels = _pixels(frame, points_mm)
+    on_view[on_view] = aperture[pixels]
+    return on_view

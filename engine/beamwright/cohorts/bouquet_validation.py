@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from beamwright.cohorts.bouquet_learning import searched_angles
-from beamwright.cohorts.study import DVH_LEVELS_PCT, Endpoint, Study, reference_dose_gy, sole_plan
+from beamwright.cohorts.study import DVH_LEVELS_PCT, Study, reference_dose_gy, sole_plan
 from beamwright.errors import Refusal
 from beamwright.evaluation.dvh import dose_to_hottest
+from beamwright.evaluation.endpoints import Endpoint
 from beamwright.formats.dicom.archive import ArchivedCase, find_cases
 from beamwright.formats.output import whole
 from beamwright.lung.bouquets import load_library

@@ -12,9 +12,9 @@ import numpy as np
 from beamwright.dose.recalculation import recalculate
 from beamwright.errors import Refusal
 from beamwright.evaluation.dvh import cumulative_dvh
-from beamwright.evaluation.goals import Criterion, DoseStatistics
-from beamwright.evaluation.limits import Limit
-from beamwright.evaluation.paired import Comparison, Test, compare
+from beamwright.evaluation.endpoints import Endpoint
+from beamwright.evaluation.goals import DoseStatistics
+from beamwright.evaluation.paired import Comparison, compare
 from beamwright.formats.dicom.archive import ArchivedCase
 from beamwright.formats.dicom.dose import read_rtdose
 from beamwright.formats.dicom.files import DOSE
@@ -22,27 +22,6 @@ from beamwright.formats.dicom.plan_reader import read_plan
 from beamwright.planning.setup import Setup
 
 DVH_LEVELS_PCT = np.arange(0, 120.1, 0.5)
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    role: str
-    metric: str  # As in a goal; or two of them with a minus between
-    unit: str = "%"
-    test: Test = "t"
-
-    @property
-    def name(self) -> str:
-        return f"{self.role} {self.metric}" + (f", {self.unit}" if self.unit else "")
-
-    def measure(self, statistics: DoseStatistics, prescription_gy: float) -> float:
-        if self.role not in statistics.anatomy.structures:
-            return np.nan
-        limits = [Limit.parse(f"{metric} <= 1{self.unit}") for metric in self.metric.split(" - ")]
-        first, *rest = (
-            statistics.measure(Criterion(self.role, one, one, False, prescription_gy), one) for one in limits
-        )
-        return first - sum(rest)
 
 
 @dataclass

@@ -28,6 +28,15 @@ class Field:
     def fluence(self) -> np.ndarray:
         return np.append(self.mu, 0).astype(np.float32)[self.beamlets]
 
+    def per_beamlet(self, values: np.ndarray) -> np.ndarray:
+        return beamlet_means(self.beamlets, values)
+
+
+def beamlet_means(beamlets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A view's mean over each beamlet."""
+    numbers = beamlets[beamlets >= 0]
+    return np.bincount(numbers, values[beamlets >= 0]) / np.bincount(numbers)
+
 
 @dataclass(frozen=True, eq=False)
 class Beam:

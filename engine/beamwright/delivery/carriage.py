@@ -8,6 +8,7 @@ from beamwright.beams.view import CENTRES_MM, EDGES_MM, HALF_FIELD_MM, PIXEL_MM,
 from beamwright.delivery.beam import Beam, Field, rows_by_pair
 from beamwright.machine.mlc import Mlc
 
+FEWEST_MU = 2.0  # Linacs are not linear below this.
 _PARKING_MM = 2.5
 _OVERLAP_PIXELS = 8
 
@@ -43,9 +44,14 @@ class Part:
     def parking_mm(self) -> float:
         """Where closed pairs wait: beside the field, on the side where a jaw hides their gap if there is one."""
         extent, jaws = self.extent, self.jaws
-        on_left = extent.x1 - jaws.x1 <= jaws.x2 - extent.x2
+        # From the jaw to the far side of the field is what a bank must span.
+        spans = {
+            min(jaws.x1, extent.x1) - _PARKING_MM: extent.x2 - jaws.x1,
+            max(jaws.x2, extent.x2) + _PARKING_MM: jaws.x2 - extent.x1,
+        }
+        at = min(spans, key=spans.__getitem__)
         reach = self.mlc.leaf_overtravel_mm - self.mlc.min_gap_mm
-        return float(np.clip(extent.x1 - _PARKING_MM if on_left else extent.x2 + _PARKING_MM, -reach, reach))
+        return float(np.clip(at if spans[at] <= widest_sweep_mm(self.mlc) else extent.x1 - _PARKING_MM, -reach, reach))
 
     def parked(self, points: int) -> np.ndarray:
         """Leaves with every pair closed."""

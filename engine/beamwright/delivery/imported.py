@@ -16,6 +16,7 @@ class ImportedBeam:
     beam: Beam  # With 0 MU where the plan has not been calculated yet
     fractions: int
     unmodelled: tuple[str, ...]  # Such as "a wedge"
+    is_portal: bool  # An imaging field that is typed as treatment, and has a few MU
     optimal_fluence: np.ndarray | None = None  # On the view and on Eclipse's scale, where Eclipse included it
 
 
@@ -26,6 +27,7 @@ class ImportedPlan:
     patient_id: str
     frame_of_reference_uid: str
     structure_set_uid: str
+    is_ours: bool
     prescription_gy: float | None
     beams: tuple[ImportedBeam, ...]  # Without set-up and imaging fields
 

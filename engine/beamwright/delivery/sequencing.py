@@ -1,15 +1,20 @@
 """Fluence to leaves, by the technique asked for."""
 
 from beamwright.delivery.beam import Beam, Field
-from beamwright.delivery.carriage import split_field
+from beamwright.delivery.carriage import FEWEST_MU, split_field
 from beamwright.delivery.sliding_window import sequence_sliding_window
-from beamwright.machine.linac import Machine
+from beamwright.machine.linac import Machine, Technique
 
-FEWEST_MU = 2.0  # Linacs are not linear below this.
+MOST_SEGMENTS = {"step-and-shoot": 20, "field-in-field": 5}
 
 
-def sequence(field: Field, machine: Machine) -> list[Beam]:
+def sequence(field: Field, machine: Machine, technique: Technique = "sliding-window") -> list[Beam]:
     """The beams that deliver a field: none if it is all but empty, several if it is wider than the leaves' span."""
     model = machine.beam_model(field.energy)
-    parts = [part for part in split_field(field, machine.mlc) if part.mu.max() >= FEWEST_MU]
-    return [sequence_sliding_window(part, model) for part in parts]
+    parts = [part for part in split_field(field, machine.mlc) if part.mu.max() >= 2 * FEWEST_MU]
+    if technique == "sliding-window":
+        return [sequence_sliding_window(part, model) for part in parts]
+    from beamwright.delivery.segments import sequence_segments  # Loads SciPy's optimisers, which takes a while.
+
+    most = min(MOST_SEGMENTS[technique], machine.mlc.max_control_points // 2)
+    return [sequence_segments(part, model, most, technique == "field-in-field") for part in parts]

@@ -2,12 +2,11 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import stats
 
-Test = Literal["t", "wilcoxon-less", "wilcoxon-greater"]
+from beamwright.evaluation.endpoints import Test
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """`state.npz`: enough to carry on from a plan after its export is gone. It holds arrays and JSON only."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from beamwright.beams.frame import BeamFrame
 from beamwright.beams.view import Window
-from beamwright.delivery.beam import Field
+from beamwright.delivery.beam import Beam, Field
 from beamwright.errors import Refusal
 from beamwright.machine.linac import Machine
+from beamwright.optimisation.loop import Optimiser
 from beamwright.patient.anatomy import Anatomy, Structure
 from beamwright.patient.case import Identity
 from beamwright.patient.grid import Grid, triple
@@ -23,14 +25,7 @@ from beamwright.planning.request import Request
 from beamwright.planning.setup import Setup
 
 STATE_FORMAT = 1
-
-
-@dataclass(frozen=True, eq=False)
-class State:
-    plan_uid: str
-    setup: Setup
-    fields: tuple[Field, ...]
-    journal: Journal
+_BEAM_ARRAYS = ("weights", "jaws_mm", "leaves_mm", "boundaries_mm")
 
 
 def write_state(plan: Plan, path: Path) -> None:
@@ -49,6 +44,7 @@ def write_state(plan: Plan, path: Path) -> None:
         "structures": {role: structure.source for role, structure in anatomy.structures.items()},
         "anatomy_notes": anatomy.notes,
         "fields": [{"name": f.name, "frame": asdict(f.frame), "energy": f.energy, "jaws": f.jaws} for f in plan.fields],
+        "beams": [{"name": b.name, "frame": asdict(b.frame), "energy": b.energy, "mu": b.mu} for b in plan.beams],
         "choices": [asdict(choice) for choice in plan.journal.choices],
         "notes": plan.journal.notes,
         "details": plan.journal.details,
@@ -59,11 +55,14 @@ def write_state(plan: Plan, path: Path) -> None:
         density=anatomy.density,
         masks=np.array([np.packbits(structure.mask) for structure in anatomy.structures.values()]),
         beamlets=np.array([field.beamlets for field in plan.fields], np.int32),
+        tps_ratio=np.empty(0) if setup.tps_ratio is None else setup.tps_ratio,
         mu=np.concatenate([field.mu for field in plan.fields]),
+        **{f"{name}_{n}": getattr(beam, name) for n, beam in enumerate(plan.beams) for name in _BEAM_ARRAYS},
     )
 
 
-def read_state(path: Path) -> State:
+def read_state(path: Path) -> Plan:
+    """The plan as it was written, with its dose computed again."""
     try:
         with np.load(path, allow_pickle=False) as arrays:
             return _state(dict(arrays))
@@ -71,7 +70,11 @@ def read_state(path: Path) -> State:
         raise Refusal(f"Cannot read {path} ({error}). Give a plan folder that Beamwright wrote.") from None
 
 
-def _state(arrays: dict[str, np.ndarray]) -> State:
+def _frame(stored: dict[str, Any]) -> BeamFrame:
+    return replace(BeamFrame(**stored), isocentre_mm=triple(stored["isocentre_mm"]))
+
+
+def _state(arrays: dict[str, np.ndarray]) -> Plan:
     stored = json.loads(arrays["json"].tobytes())
     if stored["format"] > STATE_FORMAT:
         raise Refusal("This plan folder was written by a newer Beamwright. Upgrade to open it.")
@@ -88,12 +91,13 @@ def _state(arrays: dict[str, np.ndarray]) -> State:
         anatomy=Anatomy(grid, arrays["density"], stored["position"], structures, tuple(stored["anatomy_notes"])),
         prescription=Prescription.model_validate(stored["prescription"]),
         levels=stored["levels"],
+        tps_ratio=arrays["tps_ratio"] if arrays["tps_ratio"].size else None,
     )
     values = np.split(arrays["mu"], np.cumsum(arrays["beamlets"].max(axis=(1, 2)) + 1)[:-1])
     fields = tuple(
         Field(
             name=one["name"],
-            frame=BeamFrame(**one["frame"] | {"isocentre_mm": triple(one["frame"]["isocentre_mm"])}),
+            frame=_frame(one["frame"]),
             energy=one["energy"],
             beamlets=beamlets,
             mu=mu,
@@ -104,4 +108,8 @@ def _state(arrays: dict[str, np.ndarray]) -> State:
     journal = Journal(
         choices=[Choice(**one) for one in stored["choices"]], notes=stored["notes"], details=stored["details"]
     )
-    return State(stored["plan_uid"], setup, fields, journal)
+    beams = tuple(
+        Beam(one["name"], _frame(one["frame"]), one["energy"], one["mu"], *(arrays[f"{k}_{n}"] for k in _BEAM_ARRAYS))
+        for n, one in enumerate(stored["beams"])
+    )
+    return replace(Plan.of(setup, Optimiser(setup).dose_of(fields, beams)[0], journal), uid=stored["plan_uid"])

@@ -26,10 +26,10 @@ def set_up(case: Case, brief: Brief) -> Setup:
 
 
 def choose_energy(setup: Setup, journal: Journal) -> str:
-    if setup.request.energy:
-        energy, why = setup.request.energy, "The request names it."
-    elif setup.protocol.energy and setup.allows_automatically(setup.protocol.energy):
-        energy, why = setup.protocol.energy, "The protocol names it."
+    if asked := setup.request.energy or setup.protocol.energies_allowed(setup.allows_automatically):
+        energy, why = asked[0], f"The {'request' if setup.request.energy else 'protocol'} names it."
+        if len(asked) > 1:
+            raise Refusal("A lung plan has one energy. Name only one.")
     else:
         energy, why = setup.machine.lowest_energy, "The machine's lowest energy has the sharpest penumbra in lung."
         if not setup.allows_automatically(energy):
@@ -42,14 +42,12 @@ def choose_energy(setup: Setup, journal: Journal) -> str:
 def given_beams(maker: FieldMaker, obstacles: Obstacles, angles: Sequence[float], journal: Journal) -> list[Placement]:
     frames = [fitting_frame(maker, angle) for angle in angles]
     journal.choose("Gantry angles", listed_angles(list(angles)), "The request gives them.")
-    for frame in frames:
-        if reason := obstacles.reason(frame, maker.aperture(frame)):
-            journal.notes.append(f"The beam at gantry {frame.gantry_deg:g} {reason}.")
+    journal.notes += [note for frame in frames for note in obstacles.notes(frame, maker.aperture(frame))]
     return [(frame, None) for frame in frames]
 
 
 def plan_setup(setup: Setup, journal: Journal, library: Clustering | None = None) -> Plan:
-    request, optimiser = setup.request, Optimiser(setup, conformal=True)
+    request, optimiser = setup.request, Optimiser(setup)
     with journal.stage("beams"):
         maker = FieldMaker(setup, choose_energy(setup, journal))
         obstacles = Obstacles(setup.anatomy, setup.machine, setup.targets)
@@ -63,7 +61,7 @@ def plan_setup(setup: Setup, journal: Journal, library: Clustering | None = None
         return Plan.of(setup, optimiser.optimise(fields, journal), journal)
 
 
-def plan_case(case: Case, brief: Brief, journal: Journal) -> Plan:
+def plan_case(case: Case, brief: Brief, journal: Journal, _read_plan: object) -> Plan:
     with journal.stage("anatomy"):
         setup = set_up(case, brief)
     return plan_setup(setup, journal)

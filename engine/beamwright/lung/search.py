@@ -38,9 +38,7 @@ def _has_room(angle: float, others: Iterable[float]) -> bool:
 
 def _carried_over(values: np.ndarray, old: Field, new: Field) -> np.ndarray:
     """A fluence on another field's beamlets, as a start."""
-    fluence = np.append(values, np.median(values))[old.beamlets][new.beamlets >= 0]
-    number = new.beamlets[new.beamlets >= 0]
-    return np.bincount(number, fluence) / np.bincount(number)
+    return new.per_beamlet(np.append(values, np.median(values))[old.beamlets])
 
 
 class AngleSearch:

@@ -31,6 +31,14 @@ def nominal_mv(energy: str) -> int:
     return int(energy.removesuffix("FFF"))
 
 
+def _one_or_two(given: Any) -> Any:
+    parts = re.split(r"\s*(?:[+,/&]|and)\s*", str(given)) if isinstance(given, str | int | float) else given
+    return sorted(set(map(_energy_name, parts)), key=nominal_mv) if isinstance(parts, list | tuple) else parts
+
+
+Energies = Annotated[tuple[str, ...], Field(min_length=1, max_length=2), BeforeValidator(_one_or_two)]  # "6+15"
+
+
 class Calibration(Settings):
     """The dose on the axis of a 10 x 10 cm field in water."""
 

@@ -2,16 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from beamwright.errors import Refusal
 from beamwright.machine.beam_model import BeamModel, Table, nominal_mv
 from beamwright.machine.mlc import Mlc
-from beamwright.settings import Settings, find_file
+from beamwright.settings import Settings, as_keyword, find_file
 
 _DICOM_TEXT = r"^[ -\[\]-~]*$"  # Printable ASCII, less the backslash that separates DICOM values
 ShortText = Annotated[str, StringConstraints(max_length=16, pattern=_DICOM_TEXT)]
 LongText = Annotated[str, StringConstraints(max_length=64, pattern=_DICOM_TEXT)]
+
+Technique = Annotated[Literal["sliding-window", "step-and-shoot", "field-in-field"], BeforeValidator(as_keyword)]
 
 GENERIC_DENSITY_TABLE = ((-1000.0, 0.0), (-100.0, 0.93), (0.0, 1.0), (100.0, 1.07), (1000.0, 1.52), (3000.0, 2.6))
 
@@ -30,7 +32,7 @@ class Machine(Settings):
     model: LongText = ""
     mlc: Mlc
     tolerance_table: ToleranceTable | None = None
-    technique: Literal["sliding-window", "step-and-shoot"] = "sliding-window"
+    delivery: Technique = "sliding-window"
     clearance_mm: Annotated[float, Field(ge=300, le=700)] = 415  # From the isocentre to the head
     couch_width_mm: Annotated[float, Field(ge=300, le=800)] = 530
     density_table: Table = GENERIC_DENSITY_TABLE

@@ -5,6 +5,7 @@ fixed, so slack in the goals is spent on the organs. Where goals conflict, the e
 """
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -22,26 +23,48 @@ _RING_WEIGHT = 150.0
 _FAR_WEIGHT = 2.5
 _DVH_WEIGHT = 5.0
 _MAXIMUM_WEIGHT_PER_CC = 0.5
-_LEAST_SMOOTHNESS = 0.2
 # Doses, as shares of the prescription.
 _FLOOR_LIFT = 0.018  # A squared penalty lets the coldest voxels sag below its level by about this much.
 _RING_START = 0.985
 _SAFETY = 0.004  # Other systems sample contours differently, so goals are met with this to spare.
-_NEAR_MAXIMUM = 0.01  # Limits on less of the volume than this are held voxel by voxel.
+_NEAR_MAXIMUM_CC = 0.5  # Limits on less volume than this are held voxel by voxel.
 _DVH_PULL = 0.05  # A squared penalty fades at its level, so it must aim past the limit to move voxels across it.
 _MOST_WATCHED = 1500
+
+
+def _is_near_maximum(setup: Setup, criterion: Criterion) -> bool:
+    goal, mask = criterion.goal, setup.anatomy.mask(criterion.measured_on)
+    if mask is None or not goal.at_most or goal.kind in (*RATIOS, "mean"):
+        return False
+    cc = np.count_nonzero(mask) * setup.anatomy.grid.voxel_cc
+    return bool(goal.share(cc) * cc <= _NEAR_MAXIMUM_CC)
+
+
+def normalise(setup: Setup, statistics: DoseStatistics) -> None:
+    """Scale to the protocol's coverage, unless that breaks an acceptable maximum that comes before coverage."""
+    statistics.scale = 1.0
+    if limit := setup.protocol.normalise:
+        wanted = Criterion(TARGET, limit, limit, False, setup.prescription.total_gy)
+        scale = 1.001 * wanted.level_gy(limit) / max(statistics.bearing_gy(wanted, limit), 1e-6)
+        for criterion in takewhile(lambda criterion: criterion.goal.at_most, setup.criteria):
+            if _is_near_maximum(setup, criterion):
+                reached = max(statistics.bearing_gy(criterion, criterion.acceptable), 1e-6)
+                scale = min(scale, 0.999 * criterion.level_gy(criterion.acceptable) / reached)
+        statistics.scale = scale
 
 
 @dataclass(eq=False)
 class Pressures:
     setup: Setup
     sampler: Sampler
-    conformal: bool  # Whether dose should fall off round the target, which tangents cannot do
-    smoothness: float = _LEAST_SMOOTHNESS
     _log: dict[Criterion, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.conformal = self.setup.protocol.site != "breast"  # Tangents cannot make dose fall off round the target.
+        self._watched = np.empty(0, int)
+        self.smoothness = self.setup.protocol.smoothness
         self.criteria = [c for c in self.setup.criteria if c.measured_on in self.setup.anatomy.structures]
+        self._maxima = [criterion for criterion in self.criteria if _is_near_maximum(self.setup, criterion)]
         structures = self.setup.anatomy.structures
         self._voxels = {role: np.count_nonzero(structure.mask) for role, structure in structures.items()}
         self._spared = {role: price for role, price in self.setup.protocol.spare.items() if role in structures}
@@ -60,7 +83,7 @@ class Pressures:
         unit = sample.weights / np.count_nonzero(setup.targets)
         floor, ceiling, price = np.zeros((3, len(unit)), np.float32)
         floor_weight, inside = np.zeros(len(unit)), sample.of(setup.targets)
-        for role, level_gy in reversed(list(setup.levels.items())):
+        for role, level_gy in sorted(setup.levels.items(), key=lambda level: level[1]):
             level, distance = level_gy / total_gy, sample.of(self.sampler.distance_mm[role])
             within = distance == 0
             floor[within] = level * (low + _FLOOR_LIFT)
@@ -103,7 +126,7 @@ class Pressures:
             penalties.floor_weight[points] *= pressure
         elif goal.kind == "mean":
             penalties.price[points] += (0.25 if goal.at_most else -0.25) * max(pressure - 1, 0) * weights
-        elif goal.at_most and share < _NEAR_MAXIMUM:
+        elif criterion in self._maxima:
             per_cc = sample.weights[points] * self.setup.anatomy.grid.voxel_cc
             penalties.add_limit(points, level - 0.01, _MAXIMUM_WEIGHT_PER_CC * pressure * per_cc, True)
         elif role == TARGET and goal.at_most and share < 0.1:
@@ -114,22 +137,8 @@ class Pressures:
             order = np.argsort(-dose[points] if goal.at_most else dose[points])
             allowed = (share if goal.at_most else 1 - share) * 0.9
             rest = order[np.cumsum(weights[order]) > allowed * weights.sum()]
-            level -= _DVH_PULL * goal.at_most
+            level -= _DVH_PULL * (goal.at_most and level < 0.9)
             penalties.add_limit(points[rest], level, _DVH_WEIGHT * (pressure - 1) * weights[rest], goal.at_most)
-
-    def normalise(self, statistics: DoseStatistics) -> None:
-        """Scale to the protocol's coverage, unless that breaks an acceptable limit that comes before coverage."""
-        statistics.scale = 1.0
-        if limit := self.setup.protocol.normalise:
-            wanted = Criterion(TARGET, limit, limit, False, self.setup.prescription.total_gy)
-            scale = 1.001 * wanted.level_gy(limit) / max(statistics.bearing_gy(wanted, limit), 1e-6)
-            for criterion in self.criteria:
-                if not criterion.goal.at_most:
-                    break
-                if criterion.goal.kind not in RATIOS:
-                    reached = max(statistics.bearing_gy(criterion, criterion.acceptable), 1e-6)
-                    scale = min(scale, 0.999 * criterion.level_gy(criterion.acceptable) / reached)
-            statistics.scale = scale
 
     def _excess_mu(self, mu: float) -> float:
         return mu / self.setup.prescription.fraction_gy / self.setup.protocol.max_mu_per_gy - 1
@@ -145,7 +154,7 @@ class Pressures:
 
     def update_smoothness(self, mu: float) -> None:
         rougher = np.clip(5 * (self._excess_mu(mu) + 0.06), -0.3, 1)
-        self.smoothness = max(self.smoothness * float(np.exp(rougher)), _LEAST_SMOOTHNESS)
+        self.smoothness = max(self.smoothness * float(np.exp(rougher)), self.setup.protocol.smoothness)
 
     def excesses(self, statistics: DoseStatistics) -> np.ndarray:
         return np.array([statistics.excess(criterion, criterion.goal) for criterion in self.criteria])
@@ -160,7 +169,7 @@ class Pressures:
             if criterion.goal == self.setup.protocol.normalise:
                 # Normalising hides a cold target, so what counts is how far the plan had to be scaled.
                 error = excess + statistics.scale - 1 + 0.003 * (criterion.role != TARGET)
-                self._log[criterion] = float(np.clip(log + gain * np.clip(error / 0.016, -1, 1), -2, 4))
+                self._log[criterion] = float(np.clip(log + gain * np.clip(error / 0.016, -1, 1), -1, 4))
                 continue
             error = excess + 2 * _SAFETY
             if yielding and log > 0 and criterion.role not in (TARGET, "body"):
@@ -174,14 +183,13 @@ class Pressures:
                 yielding |= log > 2
 
     def watched(self, statistics: DoseStatistics) -> np.ndarray:
-        """The voxels nearest to breaking a maximum, which a sparse sample would let slip."""
-        dose, found = statistics.dose_gy.ravel(), [np.empty(0, int)]
-        for criterion in self.criteria:
-            goal = criterion.goal
-            if goal.at_most and goal.kind not in (*RATIOS, "mean") and self._share(criterion) < _NEAR_MAXIMUM:
-                near_gy = criterion.level_gy(goal) - 0.025 * criterion.reference_gy
-                if statistics.hottest_gy(criterion.measured_on, 0) > near_gy:
-                    mask = self.setup.anatomy.structures[criterion.measured_on].mask.ravel()
-                    voxels = np.flatnonzero((dose > near_gy / statistics.scale) & mask)
-                    found.append(voxels[np.argsort(dose[voxels])[-_MOST_WATCHED:]])
-        return np.concatenate(found)
+        """The voxels that have come nearest to breaking a maximum, which a sparse sample would let slip."""
+        dose, found = statistics.dose_gy.ravel(), [self._watched]
+        for criterion in self._maxima:
+            near_gy = criterion.level_gy(criterion.goal) - 0.025 * criterion.reference_gy
+            if statistics.hottest_gy(criterion.measured_on, 0) > near_gy:
+                mask = self.setup.anatomy.structures[criterion.measured_on].mask.ravel()
+                voxels = np.flatnonzero((dose > near_gy / statistics.scale) & mask)
+                found.append(voxels[np.argsort(dose[voxels])[-_MOST_WATCHED:]])
+        self._watched = np.unique(np.concatenate(found))
+        return self._watched

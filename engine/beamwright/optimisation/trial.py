@@ -8,12 +8,11 @@ import numpy as np
 from beamwright.delivery.beam import Field
 from beamwright.dose.fast import FastOperator, FieldInfluence, FieldTerms
 from beamwright.optimisation.objective import Smoothing, make_cost
-from beamwright.optimisation.pressures import Pressures
+from beamwright.optimisation.pressures import Pressures, normalise
 from beamwright.optimisation.sampling import Sampler, SampleStatistics
 from beamwright.optimisation.solver import minimise
 from beamwright.planning.setup import Setup
 
-_POINTS = 6000
 _MAP_STEP_MM = 5.0
 _MISS_STEP = 0.03  # A trial cannot resolve a goal more finely than this share of the prescription.
 
@@ -35,10 +34,10 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, setup: Setup, sampler: Sampler) -> None:
+    def __init__(self, setup: Setup, sampler: Sampler, points: int = 6000) -> None:
         self.setup = setup
-        self._sample = sampler.draw(_POINTS)
-        self._pressures = Pressures(setup, sampler, conformal=True)
+        self._sample = sampler.draw(points)
+        self._pressures = Pressures(setup, sampler)
         self._penalties = self._pressures.penalties(self._sample, None)
         # The target's hot and cold spots need the fine optimiser, so here they only count through the cost.
         self.criteria = [c for c in self._pressures.criteria if c.role not in (*setup.levels, "body")]
@@ -59,7 +58,7 @@ class Trials:
         statistics = SampleStatistics(
             setup.anatomy, operator.dose(100 * x) * setup.prescription.total_gy, sample=sample
         )
-        self._pressures.normalise(statistics)
+        normalise(setup, statistics)
         misses = tuple(max(statistics.excess(c, c.goal), 0) // _MISS_STEP for c in self.criteria)
         values = np.split(x, np.cumsum([len(one.field.mu) for one in fields])[:-1])
         return Trial(tuple(fields), tuple(values), misses, cost(x)[0], statistics)

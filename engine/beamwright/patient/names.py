@@ -98,6 +98,14 @@ def find_roi(name: str, rois: Iterable[Roi]) -> Roi:
     return found[0]
 
 
+def side_in_name(name: str) -> str | None:
+    words = re.findall("[a-z]+", _plain(name))
+    # RT is as often radiotherapy as right.
+    sides = {"left": {"l", "lt", "left"}, "right": {"r", "right"} | ({"rt"} if "breast" in words else set())}
+    found = [side for side, marks in sides.items() if marks & set(words)]
+    return found[0] if len(found) == 1 else None
+
+
 def listed(rois: Iterable[Roi]) -> str:
     return ", ".join(repr(roi.name) for roi in rois) or "none"
 

@@ -24,7 +24,7 @@ class Thorax:
 
     @classmethod
     def random(cls, rng: np.random.Generator, space: Space, build: float | None = None) -> "Thorax":
-        """`build` runs from 0, slight, to 1, heavy."""
+        """`build` runs from 0, slight, through 1, heavy, to 2, very heavy."""
         build = rng.uniform() if build is None else build
         width = float(128 + 36 * build + rng.uniform(-6, 6))
         depth = float(88 + 26 * build + rng.uniform(-6, 6))

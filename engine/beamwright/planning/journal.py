@@ -36,5 +36,9 @@ class Journal:
         if self.progress:
             self.progress(self._stage, done)
 
+    def carried_on(self) -> "Journal":
+        """For a plan that is made from this one."""
+        return Journal(self.progress, {}, list(self.choices), list(self.notes), dict(self.details))
+
     def choose(self, what: str, value: str, why: str) -> None:
         self.choices.append(Choice(what, value, why))

@@ -1,8 +1,8 @@
 """A finished plan."""
 
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -49,10 +49,11 @@ class Plan(Delivery):
     setup: Setup
     journal: Journal
     uid: str = field(default_factory=lambda: f"2.25.{uuid.uuid4().int}")  # The RTPLAN's SOP instance UID
+    alternatives: Mapping[str, "Plan"] = field(default_factory=dict)  # Trade-offs, by emphasis
 
     @classmethod
     def of(cls, setup: Setup, delivery: Delivery, journal: Journal) -> "Plan":
-        return cls(**vars(delivery), setup=setup, journal=journal)
+        return cls(**{one.name: getattr(delivery, one.name) for one in fields(Delivery)}, setup=setup, journal=journal)
 
     @cached_property
     def statistics(self) -> DoseStatistics:
@@ -61,6 +62,11 @@ class Plan(Delivery):
     @cached_property
     def goals(self) -> tuple[GoalResult, ...]:
         return self.statistics.results(self.setup.criteria)
+
+    @cached_property
+    def goals_in_tps(self) -> tuple[GoalResult, ...]:
+        """As the TPS is expected to find them, going by the dose that it sent back."""
+        return DoseStatistics(self.setup.anatomy, self.setup.as_in_tps(self.dose_gy)).results(self.setup.criteria)
 
     @property
     def passes(self) -> bool:
@@ -75,7 +81,8 @@ class Plan(Delivery):
     @property
     def label(self) -> str:
         """At most 13 characters, for Eclipse."""
-        return f"BW {self.setup.protocol.site.upper()}" if self.passes else "BW GOALS FAIL"
+        aim = "TPS" if self.setup.tps_ratio is not None else (self.setup.request.emphasis or "")[:3].upper()
+        return f"BW {self.setup.protocol.site.upper()} {aim}".strip() if self.passes else "BW GOALS FAIL"
 
     @property
     def name(self) -> str:
@@ -129,6 +136,8 @@ class Plan(Delivery):
                 ]
                 if crossing:
                     notes.append(f"{what} lies in the path of {', '.join(crossing)}. Check the dose in and behind it.")
+        if self.setup.tps_ratio is not None:
+            notes.append("This plan is tuned to the TPS's dose. The dose shown here is still Beamwright's own.")
         if DEVICE in anatomy.structures:
             highest = self.statistics.hottest_gy(DEVICE, 0)
             notes.append(f"The implanted device gets up to {highest:.1f} Gy. Dose far outside a field is only a guide.")

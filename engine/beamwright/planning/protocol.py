@@ -1,5 +1,6 @@
 """A protocol: site, prescription, structure names and goals by priority."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
@@ -8,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PlainSerializer, PlainValidator, P
 
 from beamwright.errors import Refusal
 from beamwright.evaluation.limits import TARGET_ONLY, Limit
-from beamwright.machine.beam_model import EnergyName
+from beamwright.machine.beam_model import Energies
 from beamwright.patient.names import ROLE_PATTERNS
 from beamwright.planning.prescription import Prescription
 from beamwright.settings import Settings, find_file
@@ -84,13 +85,15 @@ class Protocol(Settings):
     site: Literal["lung", "breast"]
     prescription: Prescription
     valid_for: Validity
-    energy: EnergyName | None = None
+    energy: Energies | None = None
     bouquets: str | None = None  # A bouquets.yaml, relative to this file. Default: the shipped library.
+    models: str | None = None  # The breast models, likewise
     grid_mm: Annotated[float, Field(ge=1, le=5)] = 2.5
     normalise: LimitText | None = None  # The plan is scaled until the target just meets this.
     target_range_pct: tuple[PositiveFloat, PositiveFloat] = (100, 105)  # Where the optimiser holds the target's dose
     far_dose_pct: Annotated[float, Field(gt=0, lt=90)] = 60  # What dose should have fallen to, 17 mm from the target
-    max_mu_per_gy: PositiveFloat = 450  # Fluence is smoothed until the plan needs no more
+    smoothness: PositiveFloat = 0.2  # The price of rough fluence, where 1 is that of an organ's mean dose
+    max_mu_per_gy: PositiveFloat = 450  # Fluence is smoothed further until the plan needs no more
     structures: dict[str, tuple[str, ...]] = {}  # The clinic's own ROI names, by role
     goals: Annotated[tuple[Goal, ...], Field(max_length=200)]  # The most important first
     spare: dict[str, NonNegativeFloat] = {}  # How hard to keep lowering each role's mean dose
@@ -117,6 +120,9 @@ class Protocol(Settings):
     def roles(self) -> set[str]:
         return {*(goal.structure for goal in self.goals), *self.spare}
 
+    def energies_allowed(self, allows: Callable[[str], bool]) -> tuple[str, ...]:
+        return tuple(filter(allows, self.energy or ()))
+
     def check(self, prescription: Prescription) -> None:
         if not self.valid_for.holds(prescription):
             (low, high), (least, most) = self.valid_for.total_gy, self.valid_for.fraction_gy
@@ -129,8 +135,5 @@ class Protocol(Settings):
 def load_protocol(name_or_path: str) -> Protocol:
     path = find_file("protocol", name_or_path)
     protocol = Protocol.load(path)
-    return (
-        protocol.model_copy(update={"bouquets": str(path.parent / protocol.bouquets)})
-        if protocol.bouquets
-        else protocol
-    )
+    named = {key: getattr(protocol, key) for key in ("bouquets", "models")}
+    return protocol.model_copy(update={key: str(path.parent / name) for key, name in named.items() if name})

@@ -2,16 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from beamwright.errors import Refusal
-from beamwright.machine.beam_model import EnergyName
+from beamwright.machine.beam_model import Energies
+from beamwright.machine.linac import Technique
 from beamwright.planning.prescription import Prescription, TargetChoice
-from beamwright.settings import Settings, read_yaml
+from beamwright.settings import Settings, as_keyword, read_yaml
 
 MAX_BEAMS = 15
+TUNING_OPTIONS = ("emphasis", "strength", "delivery", "trade_offs")
 _MAY_BE_FILES = ("protocol", "machine", "tangents", "bouquets", "models")
 
 
@@ -63,6 +65,7 @@ Angles = Annotated[
 ]
 
 
+Emphasis = Annotated[Literal["coverage", "hot-spots", "lung", "heart", "tumour-bed"], BeforeValidator(as_keyword)]
 Sectors = Annotated[tuple[tuple[Angle, Angle], ...], BeforeValidator(_sectors)]
 
 
@@ -83,7 +86,13 @@ class Request(Settings):
         "ROLE=ROI", "Take this ROI for a role, such as cord=Myelum. May be repeated.", {}
     )
     machine: FileOrName = option("NAME|FILE", "The treatment machine. Default: generic.", "generic")
-    energy: EnergyName | None = option("MV", "The photon energy. Default: chosen.")
+    energy: Energies | None = option("MV", "The photon energy, or two for a breast, as in 6+15. Default: chosen.")
+    delivery: Technique | None = option(
+        "HOW", "sliding-window, step-and-shoot or field-in-field. Default: the machine's."
+    )
+    emphasis: Emphasis | None = option("AIM", "Lean towards coverage, hot-spots, lung, heart or tumour-bed.")
+    strength: Annotated[float, Field(gt=0, le=3)] | None = option("X", "How far to lean, up to 3. Default: 1.")
+    trade_offs: bool | None = option("", "Also write three plans that lean different ways, and compare them.")
     angles: Angles | None = option("0,40,...", "Lung: gantry angles. Default: chosen.")
     bouquets: FileOrName | None = option("FILE", "Lung: a bouquets.yaml to choose from. Default: the protocol's.")
     bouquet: PositiveInt | None = option("N", "Lung: use this bouquet, without trying the others.")
@@ -92,6 +101,11 @@ class Request(Settings):
         "60-120,...", "Lung: gantry sectors to keep out of, each clockwise from its first angle.", ()
     )
     refine: bool | None = option("", "Lung: fine-tune the bouquet's angles. Default: yes, unless one is pinned.")
+    tangents: FileOrName | None = option(
+        "RTPLAN", "Breast: take the tangents from this plan. Default: found or placed."
+    )
+    models: FileOrName | None = option("DIR", "Breast: what `breast train` wrote. Default: the protocol's.")
+    polish: bool | None = option("", "Breast: optimise after the paper's three steps. Default: yes.")
 
     def forbids(self, gantry_deg: float) -> bool:
         return any((gantry_deg - first) % 360 <= ((last - first) % 360 or last - first) for first, last in self.forbid)
@@ -105,6 +119,10 @@ class Request(Settings):
                 raise Refusal(f"The option {name} is for {meant_for.lower()} plans, but the protocol is for {site}.")
         if self.angles and (self.bouquet or self.refine or self.beams not in (None, len(self.angles))):
             raise Refusal("The request gives angles, and also asks for them to be chosen. Leave one or the other out.")
+        if self.polish is False and self.emphasis:
+            raise Refusal("An emphasis works through the polish, which the request turns off. Leave one out.")
+        if site == "lung" and self.delivery == "field-in-field":
+            raise Refusal("Field-in-field is for breast tangents. Use step-and-shoot for a lung plan.")
         if clash := [angle for angle in self.angles or () if self.forbids(angle)]:
             raise Refusal(f"The request gives the gantry angle {clash[0]:g}, and also forbids it.")
 

@@ -10,7 +10,7 @@ from beamwright.errors import Refusal
 from beamwright.evaluation.goals import BEYOND_2_CM, Criterion
 from beamwright.evaluation.limits import TARGET_ONLY
 from beamwright.machine.beam_model import nominal_mv
-from beamwright.machine.linac import Machine, load_machine
+from beamwright.machine.linac import Machine, Technique, load_machine
 from beamwright.patient.anatomy import Anatomy, Structure, build_anatomy, check_target
 from beamwright.patient.case import Case, Identity, Roi
 from beamwright.patient.names import ROLE_PATTERNS, find_roi, name_key
@@ -31,6 +31,10 @@ class Brief:
     protocol: Protocol
     machine: Machine
 
+    @property
+    def technique(self) -> Technique:
+        return self.request.delivery or self.machine.delivery
+
     @classmethod
     def of(cls, request: Request) -> "Brief":
         if request.protocol is None:
@@ -46,6 +50,10 @@ class Setup(Brief):
     anatomy: Anatomy
     prescription: Prescription
     levels: Mapping[str, float]  # Total Gy by target role, the highest first, which is TARGET
+    tps_ratio: np.ndarray | None = None  # The TPS's dose over ours in each voxel, once it has sent one back
+
+    def as_in_tps(self, dose_gy: np.ndarray) -> np.ndarray:
+        return dose_gy if self.tps_ratio is None else dose_gy * self.tps_ratio
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -83,7 +91,8 @@ def anatomy_for(case: Case, brief: Brief, targets: Targets, more_roles: Iterable
         named[role] = [find_roi(name, case.rois)]
     total = (brief.request.prescription or protocol.prescription).total_gy
     for role, level_gy in dose_levels(targets, total).items():
-        named[role] = [roi for roi, dose in targets if same_dose(dose or total, level_gy)]
+        if rois := [roi for roi, dose in targets if same_dose(dose or total, level_gy)]:
+            named[role] = rois
     roles = [*sorted(protocol.roles - {TARGET}), *more_roles, DEVICE]
     anatomy = build_anatomy(case, brief.machine.density_table, protocol.grid_mm, roles, named)
     for roi, _ in targets:

@@ -28,6 +28,9 @@ def fill_folder(plan: Plan, folder: Path) -> None:
         (folder / "fluence").mkdir()
         for index, beam in enumerate(plan.beams):
             write_optimal_fluence(beam.name, plan.optimal_fluence(index), folder / "fluence" / (beam.name + SUFFIX))
+    for aim, alternative in plan.alternatives.items():
+        (folder / "trade-offs" / aim).mkdir(parents=True)
+        fill_folder(alternative, folder / "trade-offs" / aim)
     with plan.journal.stage("report"):
         (folder / "report.html").write_text(plan_report(plan), encoding="utf-8")
     (folder / "result.json").write_text(json.dumps(result_of(plan), indent=1) + "\n", encoding="utf-8")

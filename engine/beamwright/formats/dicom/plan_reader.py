@@ -13,6 +13,7 @@ from beamwright.delivery.beam import Beam
 from beamwright.delivery.imported import ARC, ImportedBeam, ImportedPlan
 from beamwright.errors import Refusal
 from beamwright.formats.dicom.files import PLAN, numbers, open_as, reading
+from beamwright.formats.dicom.writing import MANUFACTURER
 from beamwright.formats.optimal_fluence import on_view
 from beamwright.patient.case import Position
 from beamwright.patient.grid import triple
@@ -36,7 +37,7 @@ def _angle(point: Dataset, keyword: str) -> float:
     return round(float(point.get(keyword) or 0), 2) % 360
 
 
-def is_portal(item: Dataset, mu: float) -> bool:
+def _is_portal(item: Dataset, mu: float) -> bool:
     """Some clinics type portal images TREATMENT and give them a few MU. They are open fields, with no MLC."""
     kinds = {device.RTBeamLimitingDeviceType for device in item.BeamLimitingDeviceSequence}
     return 0 < mu <= _MOST_PORTAL_MU and not any(kind.startswith("MLC") for kind in kinds)
@@ -135,7 +136,7 @@ def _beam(item: Dataset, mu: float, fractions: int, positions: dict[int, str]) -
         unmodelled.append("no isocentre")
     name = str(item.get("BeamName") or f"Beam {item.BeamNumber}")
     beam = Beam(name, frame, _energy(item), mu, _weights(item, bool(mu) and not unmodelled), *_collimation(item))
-    return ImportedBeam(beam, fractions, tuple(unmodelled), _optimal_fluence(item))
+    return ImportedBeam(beam, fractions, tuple(unmodelled), _is_portal(item, mu), _optimal_fluence(item))
 
 
 def treatment_items(dataset: Dataset) -> list[tuple[Dataset, float, int]]:
@@ -176,7 +177,7 @@ def read_directions(path: Path) -> tuple[str, list[np.ndarray] | None]:
         items = [
             item
             for item, mu, _ in treatment_items(dataset)
-            if item.get("RadiationType") == "PHOTON" and not is_portal(item, mu)
+            if item.get("RadiationType") == "PHOTON" and not _is_portal(item, mu)
         ]
         frames = [_frame(item, _positions(dataset)) for item in items]
         if any(frame.position not in get_args(Position) for frame in frames):
@@ -195,6 +196,7 @@ def read_plan(path: Path) -> ImportedPlan:
             patient_id=str(dataset.get("PatientID") or ""),
             frame_of_reference_uid=str(dataset.get("FrameOfReferenceUID") or ""),
             structure_set_uid=referenced_structure_set(dataset),
+            is_ours=dataset.get("Manufacturer") == MANUFACTURER,
             prescription_gy=max(doses, default=0) or None,
             beams=tuple(_beam(item, mu, fractions, positions) for item, mu, fractions in treatment_items(dataset)),
         )

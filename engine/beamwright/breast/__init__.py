@@ -1,0 +1,1 @@
+"""The whole-breast planner, after Sheng et al. 2019."""

@@ -1,0 +1,92 @@
+"""Settle a breast case's target, prescription and tangents."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from beamwright.beams.obstacles import Obstacles
+from beamwright.breast.anatomy import ROLES, breast_targets, nodal_rois, side_of, tissue_in_fields, with_breast_roles
+from beamwright.breast.placement import place_tangents
+from beamwright.breast.tangents import Tangents, left_behind, tangents_of
+from beamwright.delivery.imported import ImportedPlan
+from beamwright.errors import Refusal
+from beamwright.patient.case import Case
+from beamwright.patient.names import listed
+from beamwright.planning.journal import Journal
+from beamwright.planning.protocol import TARGET
+from beamwright.planning.setup import Brief, Setup, anatomy_for, make_setup
+from beamwright.planning.targets import Targets, no_target, resolve_prescription
+
+PlanReader = Callable[[Path], ImportedPlan]
+Adopted = tuple[ImportedPlan, Tangents]
+
+
+def named_tangents(case: Case, plan: ImportedPlan) -> Adopted:
+    plan.check_belongs_to(case)
+    try:
+        return plan, tangents_of(plan, None)
+    except Refusal as reason:
+        raise Refusal(f"The plan {plan.label!r} cannot give the tangents: {reason}.") from None
+
+
+def _offered_tangents(
+    case: Case, read_plan: PlanReader, target_mm: np.ndarray | None, journal: Journal
+) -> Adopted | None:
+    found = []
+    for path in case.plan_files:
+        try:
+            plan = read_plan(path)
+            if plan.is_ours or plan.structure_set_uid != case.identity.structure_set_uid:
+                raise Refusal("Beamwright made it" if plan.is_ours else "it refers to another structure set")
+            plan.check_belongs_to(case)
+            found.append((plan, tangents_of(plan, target_mm)))
+        except Refusal as reason:
+            journal.choose("Plan not used", path.name, f"It gives no tangents: {str(reason).rstrip('.')}.")
+    if len(found) > 1:
+        labels = ", ".join(repr(plan.label) for plan, _ in found)
+        raise Refusal(f"Several plans in the export have tangents: {labels}. Choose one with --tangents.")
+    return found[0] if found else None
+
+
+def breast_setup(
+    case: Case, brief: Brief, targets: Targets, adopt: Callable[[np.ndarray | None], Adopted | None]
+) -> tuple[Setup, Adopted | None]:
+    """`adopt` is given the drawn target's points, if there is one, and may answer with tangents."""
+    anatomy = anatomy_for(case, brief, targets, ROLES)
+    adopted = adopt(anatomy.grid.points_mm(anatomy.structures[TARGET].mask) if targets else None)
+    if not targets:
+        if not adopted:
+            raise no_target(case)
+        anatomy = replace(anatomy, structures={**anatomy.structures, TARGET: tissue_in_fields(anatomy, adopted[1])})
+    prescription = resolve_prescription(
+        targets, brief.request, brief.protocol, adopted[0].prescription_gy if adopted else None
+    )
+    anatomy = with_breast_roles(anatomy, [roi for roi, _ in targets])
+    return make_setup(case, brief, anatomy, targets, prescription), adopted
+
+
+def set_up(case: Case, brief: Brief, read_plan: PlanReader, journal: Journal) -> tuple[Setup, Tangents]:
+    def adopt(target_mm: np.ndarray | None) -> Adopted | None:
+        if brief.request.tangents:
+            return named_tangents(case, read_plan(Path(brief.request.tangents)))
+        return _offered_tangents(case, read_plan, target_mm, journal)
+
+    with journal.stage("anatomy"):
+        setup, adopted = breast_setup(case, brief, breast_targets(case, brief.request), adopt)
+    journal.choose("Side", side_of(setup.anatomy), "That is where the target lies.")
+    if nodes := nodal_rois(case):
+        journal.notes.append(f"Nodal fields are out of scope: this plan does not treat {listed(nodes)}.")
+    with journal.stage("tangents"):
+        tangents = adopted[1] if adopted else place_tangents(setup, journal)
+        if adopted:
+            journal.choose("Tangents", f"from {adopted[0].label}", "Angles, isocentre, jaws and MLC shape stay as set.")
+            journal.notes += left_behind(adopted[0])
+        journal.notes += _obstructions(setup, tangents)
+    return setup, tangents
+
+
+def _obstructions(setup: Setup, tangents: Tangents) -> Sequence[str]:
+    obstacles = Obstacles(setup.anatomy, setup.machine, setup.targets)
+    return [note for one in tangents for note in obstacles.notes(one.frame, one.aperture)]

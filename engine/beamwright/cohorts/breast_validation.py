@@ -1,0 +1,81 @@
+"""Re-plan a cohort and compare it with its own plans: Table 1 and Figures 2, 4 and 5 of Sheng et al. 2019."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from beamwright.breast.energy import grey_histogram
+from beamwright.breast.models import load_models
+from beamwright.breast.planner import ENDPOINTS, plan_setup
+from beamwright.breast.radiographs import take_radiographs
+from beamwright.cohorts.breast_training import breast_brief, read_reference
+from beamwright.cohorts.study import DVH_LEVELS_PCT, Study
+from beamwright.errors import Refusal
+from beamwright.formats.dicom.archive import find_cases
+from beamwright.formats.output import whole
+from beamwright.planning.journal import Journal
+from beamwright.planning.protocol import TARGET
+from beamwright.planning.request import Request
+from beamwright.report.breast_charts import box_chart, energy_chart, target_dvh_chart
+from beamwright.report.charts import section, write_study
+
+REFERENCE = "reference"
+ARMS = {"three steps": False, "polished": True}
+BONFERRONI_LEVEL = 0.05 / 8  # As in the paper, which counts eight endpoints
+
+
+def validate_models(
+    archive: Path, request: Request, out: Path, journal: Journal, what: str = "archived plans"
+) -> Study:
+    brief, cases, study = breast_brief(request), find_cases(archive), Study(ENDPOINTS)
+    models, histograms, mixed, volumes_cc = load_models(request.models or brief.protocol.models), [], [], []
+    with whole(out) as folder, journal.stage("planning"):
+        for done, archived in enumerate(cases):
+            journal.advance(done / len(cases))
+            try:
+                reference = read_reference(archived, brief)
+                setup, doses = reference.setup, {REFERENCE: reference.dose_gy}
+                for arm, polish in ARMS.items():
+                    # With the reference's energies, as in the paper, so that the other two steps are judged alone.
+                    asked = setup.request.model_copy(update={"energy": reference.energies[:2], "polish": polish})
+                    doses[arm] = plan_setup(replace(setup, request=asked), reference.tangents, Journal()).dose_gy
+            except Refusal as refusal:
+                study.skipped.append((archived.name, str(refusal)))
+                continue
+            study.add(archived.name, setup, doses)
+            histograms.append(grey_histogram(take_radiographs(setup, reference.tangents)))
+            mixed.append(len(reference.energies) > 1)
+            volumes_cc.append(np.count_nonzero(setup.targets) * setup.anatomy.grid.voxel_cc)
+        study.check_size()
+        agreeing = sum(models.energy.wants_mixed(one) == truth for one, truth in zip(histograms, mixed, strict=True))
+        agreement = (
+            f"The model chose as the reference plan did in {agreeing} of {len(mixed)} cases; {sum(mixed)} are mixed."
+        )
+        dvhs = {arm: np.array(study.dvhs[arm][TARGET]) for arm in study.values}
+        sections = [
+            section("Energy", agreement, image=energy_chart(models.energy, np.array(histograms), np.array(mixed))),
+            *(
+                section(
+                    f"{arm.capitalize()} against the reference", table=study.table(arm, REFERENCE, BONFERRONI_LEVEL)
+                )
+                for arm in ARMS
+            ),
+            section(
+                "Endpoints",
+                image=box_chart([e.name for e in ENDPOINTS], {arm: study.columns(arm) for arm in study.values}),
+            ),
+            section("Target DVHs", image=target_dvh_chart(DVH_LEVELS_PCT, dvhs, REFERENCE, np.array(volumes_cc))),
+        ]
+        sections += [section("Left out", table=[("Case", "Why"), *study.skipped])] if study.skipped else []
+        lead = (
+            f"{len(mixed)} {what}, re-planned with their own tangents. Models: {models.origin} All plans are scaled to "
+            f"{brief.protocol.normalise}. A one-sided Wilcoxon signed-rank test asks whether ours are worse; * marks p "
+            f"under the Bonferroni level of {BONFERRONI_LEVEL:.3f}."
+        )
+        write_study(folder / "report.html", "Validation of the breast models", lead, sections)
+        pairs = [(arm, REFERENCE) for arm in ARMS]
+        study.write_json(
+            folder / "validation.json", pairs, energy_agreement=agreeing, mixed=sum(mixed), level=BONFERRONI_LEVEL
+        )
+    return study

@@ -1,0 +1,78 @@
+"""Correct a plan for the difference between our dose and the TPS's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from beamwright.errors import Refusal
+from beamwright.evaluation.dvh import dose_to_hottest
+from beamwright.evaluation.gamma import gamma_pass_pct
+from beamwright.optimisation.descent import Descent
+from beamwright.optimisation.loop import Optimiser, scaled
+from beamwright.optimisation.objective import DosePenalties
+from beamwright.planning.journal import Journal
+from beamwright.planning.plan import Delivery, Plan
+from beamwright.planning.protocol import TARGET
+from beamwright.planning.setup import Setup
+
+_LIKELY_SCALES = (0.8, 1.25)
+_LEAST_AGREEMENT_PCT = 90.0  # At 5 %/3 mm after scaling: beam models agree far better, and other plans far worse.
+_GAMMA_POINTS = 20_000
+_DAMPING = 0.1  # Of the prescription. Low doses get an offset, since their ratio would be noise.
+_ROUNDS, _POINTS, _STEPS, _SMOOTHNESS = 2, 40_000, 30, 0.03
+
+
+def _compare(setup: Setup, ours_gy: np.ndarray, theirs_gy: np.ndarray) -> dict[str, float]:
+    """`theirs_gy` is NaN where the TPS's grid does not reach."""
+    anatomy, target = setup.anatomy, setup.anatomy.structures[TARGET].mask
+    if np.isnan(theirs_gy[target]).mean() > 0.01:
+        raise Refusal("The TPS's dose does not cover the target. Enlarge its calculation grid.")
+    scale = float(np.nanmedian(theirs_gy[target] / ours_gy[target].clip(1e-6)))
+    if not _LIKELY_SCALES[0] <= scale <= _LIKELY_SCALES[1]:
+        raise Refusal(f"The TPS's dose is {scale:.2f} times this plan's. Export this plan's dose, for all fractions.")
+    voxels = np.flatnonzero(anatomy.body & (theirs_gy > 0.1 * np.nanmax(theirs_gy)))
+    voxels = np.random.default_rng(0).permutation(voxels)[:_GAMMA_POINTS]
+    points, reference = anatomy.grid.points_mm(voxels), theirs_gy.ravel()[voxels]
+
+    def gamma(factor: float, dose_pct: float, count: int = _GAMMA_POINTS) -> float:
+        return round(gamma_pass_pct(points[:count], reference[:count], anatomy.grid, ours_gy * factor, dose_pct, 3), 1)
+
+    if (agreeing := gamma(scale, 5, 2000)) < _LEAST_AGREEMENT_PCT:
+        raise Refusal(f"The TPS's dose is not of this plan: only {agreeing:g} % of it agrees within 5 % and 3 mm.")
+    return {"scale": round(scale, 4), "gamma_3_3_pct": gamma(1, 3, 2000), "scaled_gamma_3_3_pct": gamma(scale, 3)}
+
+
+def match_tps(before: Plan, tps_gy: np.ndarray, journal: Journal) -> Plan:
+    """A plan whose dose in the TPS should be what `before` intended."""
+    total_gy, intended_gy = before.setup.prescription.total_gy, before.setup.as_in_tps(before.dose_gy)
+    found = journal.details["tps"] = _compare(before.setup, before.dose_gy, tps_gy)
+    damping = _DAMPING * total_gy
+    ratio = (tps_gy + damping * found["scale"]) / (before.dose_gy + damping)
+    setup = replace(before.setup, tps_ratio=np.nan_to_num(ratio, nan=found["scale"]).astype(np.float32))
+    optimiser, target = Optimiser(setup), setup.anatomy.structures[TARGET].mask
+
+    def at_intended_coverage(delivery: Delivery) -> Delivery:
+        wanted, reached = (
+            dose_to_hottest(dose[target], 0.95) for dose in (intended_gy, setup.as_in_tps(delivery.dose_gy))
+        )
+        return scaled(delivery, wanted / reached)
+
+    delivery = at_intended_coverage(before)
+    descent, sample = Descent(setup, delivery.fields), optimiser.sampler.draw(_POINTS)
+    intended, inside = sample.of(intended_gy) / total_gy, sample.of(setup.targets)
+    weights = sample.weights / np.count_nonzero(setup.targets)
+    penalties = DosePenalties(
+        intended, 300 * weights * inside, intended, weights * np.where(inside, 300, 30), 0 * weights
+    )
+    for done in range(_ROUNDS):
+        journal.advance(done / _ROUNDS)
+        descent.start_from(sample, delivery.beams, setup.as_in_tps(delivery.dose_gy))
+        descent.lower(penalties, _SMOOTHNESS, _STEPS)
+        delivery = optimiser.deliver(descent.fields)
+    journal.choose(
+        "TPS dose",
+        f"{found['scale']:.3f} times ours",
+        f"Gamma 3 %/3 mm between the two passes at {found['gamma_3_3_pct']:g} %, and at "
+        f"{found['scaled_gamma_3_3_pct']:g} % after that scaling. The fluence is corrected for the difference.",
+    )
+    return Plan.of(setup, at_intended_coverage(delivery), journal)

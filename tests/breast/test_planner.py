@@ -1,0 +1,184 @@
+from dataclasses import replace
+
+import pytest
+
+import beamwright
+from beamwright import Refusal
+from beamwright.beams.view import CENTRES_MM, silhouette
+from beamwright.breast.tangents import tangents_of
+from beamwright.formats.dicom.case_writer import write_case
+from beamwright.formats.dicom.plan_reader import read_plan
+from beamwright.phantoms.breast import breast_patient
+from breast_checks import AT_LEAST, AT_MOST, TARGETS, v95_lost_by_a_shift, v95_pct, write_physicians_plan
+from support import block, judge, real_case, result, run, with_rois
+
+
+def planned(case, **options):
+    return beamwright.plan(case, **{"protocol": "breast-50-25", "polish": False} | options)
+
+
+def choice(plan, what):
+    return next(one for one in plan.journal.choices if one.what == what)
+
+
+@pytest.fixture(scope="module")
+def large():
+    return breast_patient(101, "right", 2450)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_real_breasts(name, tmp_path):
+    options = {"target": TARGETS[name]} if name == "breast-large" else {}
+    plan = beamwright.plan(beamwright.read_case(real_case(name)), protocol="breast-50-25", **options)
+    beamwright.write_plan(plan, tmp_path / "out")
+    scores = judge(real_case(name), tmp_path / "out", TARGETS[name], 50, 25, "breast")
+    assert plan.passes and scores["faults"] == []
+    assert {key: scores[key] for key, least in AT_LEAST[name].items() if scores[key] < least} == {}
+    assert {key: scores[key] for key, most in AT_MOST[name].items() if scores[key] > most} == {}
+    assert v95_lost_by_a_shift(plan) <= 3
+    assert any("Nodal fields are out of scope" in note for note in plan.notes)
+    assert [step["step"] for step in result(tmp_path / "out")["details"]["steps"]] == [
+        "forest",
+        "anchor points",
+        "polish",
+    ]
+    if name == "breast-small":
+        assert "4 treatment directions" in choice(plan, "Plan not used").why
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_real_breasts_by_the_papers_steps_alone(name, tmp_path):
+    run(
+        "plan",
+        real_case(name),
+        "--protocol",
+        "breast-50-25",
+        "--target",
+        TARGETS[name],
+        "--no-polish",
+        "--out",
+        tmp_path / "out",
+    )
+    scores = judge(real_case(name), tmp_path / "out", TARGETS[name], 50, 25, "breast")
+    assert scores["faults"] == [] and scores["target_v95_pct"] >= 93 and scores["body_max_pct"] <= 110
+
+
+def test_back_edges_match_and_the_flash_is_2_cm(breast_plan):
+    anatomy, (medial, lateral) = breast_plan.setup.anatomy, breast_plan.fields
+    middle = len(CENTRES_MM) // 2
+    lit = CENTRES_MM[breast_plan.fluences[0][middle] > 0.5 * breast_plan.fluences[0][middle].max()]
+    skin = CENTRES_MM[silhouette(medial.frame, anatomy.grid.points_mm(anatomy.mask("whole_target")))[middle]]
+    assert lit.max() - skin.max() >= 20
+    between_sources_mm = medial.frame.project(lateral.frame.source_mm[None])[0][0]
+    assert between_sources_mm == pytest.approx(CENTRES_MM[medial.beamlets[middle] >= 0].min(), abs=8)
+
+
+def test_a_large_right_breast_gets_mixed_energy_in_shared_geometry(large, tmp_path):
+    write_case(large, tmp_path / "in")
+    assert run("plan", tmp_path / "in", "--protocol", "breast-40.05-15", "--out", tmp_path / "out") == 0
+    scores = judge(tmp_path / "in", tmp_path / "out", "PTV_Breast", 40.05, 15, "breast")
+    assert scores["faults"] == [] and scores["energies"] == [6, 15] and len(set(scores["gantry"])) == 2
+
+
+def test_the_high_energy_yields_to_the_machine_a_pacemaker_and_the_request(large, machine, tmp_path):
+    (tmp_path / "linac.yaml").write_text(machine.model_copy(update={"energies": machine.energies[:2]}).as_yaml())
+    assert choice(planned(large, machine=tmp_path / "linac.yaml"), "Energy").value == "6 and 10 MV"
+    assert (
+        choice(planned(with_rois(large, block("ICD", large, 80, -90, 8, (100, 110)))), "Energy").value == "6 and 10 MV"
+    )
+    assert choice(planned(large, energy=6), "Energy").value == "6 MV"
+
+
+@pytest.mark.parametrize("protocol", ["breast-42.56-16", "breast-26-5"])
+def test_field_in_field(breast_case, protocol, tmp_path):
+    write_case(breast_case, tmp_path / "in")
+    assert (
+        run("plan", tmp_path / "in", "--protocol", protocol, "--delivery", "Field in field", "--out", tmp_path / "out")
+        == 0
+    )
+    stored = result(tmp_path / "out")
+    scores = judge(
+        tmp_path / "in",
+        tmp_path / "out",
+        "PTV_Breast",
+        *map(stored["settings"].get, ("prescription_gy", "fractions")),
+        "breast",
+    )
+    assert scores["faults"] == [] and scores["target_v95_pct"] > 95
+    assert all(2 < beam["control_points"] <= 10 for beam in stored["beams"])
+    assert not any(one.beam.is_dynamic for one in read_plan(tmp_path / "out" / "rtplan.dcm").beams)
+
+
+@pytest.mark.parametrize("position", ["FFS", "HFP"])
+def test_other_positions_give_the_same_plan(breast_case, position):
+    usual, turned = planned(breast_case), planned(replace(breast_case, ct=replace(breast_case.ct, position=position)))
+    assert turned.statistics.mean_gy("ipsilateral_lung") == pytest.approx(
+        usual.statistics.mean_gy("ipsilateral_lung"), rel=0.05
+    )
+    assert v95_pct(turned, turned.dose_gy) == pytest.approx(v95_pct(usual, usual.dose_gy), abs=1)
+
+
+def test_the_physicians_tangents_stay_as_set(breast_case, breast_plan, tmp_path):
+    def uncalculated_and_wider(dataset):
+        for beam, referenced in zip(
+            dataset.BeamSequence, dataset.FractionGroupSequence[0].ReferencedBeamSequence, strict=True
+        ):
+            beam.ControlPointSequence[0].BeamLimitingDevicePositionSequence[1].LeafJawPositions = [-93.4, 91.2]
+            del referenced.BeamMeterset
+
+    path = write_physicians_plan(breast_plan, tmp_path / "RP.dcm", change=uncalculated_and_wider)
+    offered = replace(with_rois(breast_case, without=["PTV_Breast", "Breast_R"]), plan_files=(path,))
+    plan = planned(offered)
+    assert choice(plan, "Tangents").value == "from Tangents"
+    assert plan.setup.anatomy.structures["target"].source.startswith("the tissue in the fields")
+    for ours, theirs, fluence, set_shape in zip(
+        plan.beams, read_plan(path).beams, plan.fluences, tangents_of(read_plan(path), None), strict=True
+    ):
+        assert (ours.frame, ours.window) == (theirs.beam.frame, theirs.beam.window)
+        assert not (fluence > 0.3 * fluence.max())[~set_shape.aperture].any()
+    assert v95_pct(breast_plan, plan.dose_gy) > 85
+
+
+def test_adopted_tangents_follow_the_prescription_rule(breast_case, breast_plan, tmp_path):
+    path = write_physicians_plan(breast_plan, tmp_path / "RP.dcm", gy=40)
+    with pytest.raises(Refusal, match="says 40 Gy"):
+        planned(breast_case, tangents=path)
+    assert planned(breast_case, tangents=path, prescription="50/25").setup.prescription.total_gy == 50
+
+
+def test_tangents_that_miss_the_target_are_not_adopted(breast_case, breast_plan, tmp_path):
+    def lower(dataset):
+        for beam in dataset.BeamSequence:
+            beam.ControlPointSequence[0].IsocenterPosition[2] -= 60
+
+    offered = replace(breast_case, plan_files=(write_physicians_plan(breast_plan, tmp_path / "RP.dcm", change=lower),))
+    plan = planned(offered)
+    assert "cover only" in choice(plan, "Plan not used").why and choice(plan, "Tangents").value.startswith("placed")
+
+
+def test_real_field_in_field_tangents_are_recognised():
+    medial, lateral = tangents_of(read_plan(next((real_case("other") / "breast-tangents" / "RTPLAN").iterdir())), None)
+    assert (medial.frame.gantry_deg, medial.frame.collimator_deg, lateral.frame.gantry_deg) == (316, 6, 136)
+
+
+@pytest.mark.parametrize(
+    ("renamed", "options", "cause"),
+    [
+        ({"PTV_Breast": "Breast_L"}, {}, "'Breast_L', 'Breast_R'"),
+        ({"PTV_Breast": "PTV_Breast_R"}, {}, "against its name"),
+        ({"PTV_Breast": "PTV_Boost"}, {}, "nodes or a boost"),
+        ({"PTV_Breast": "Thing", "Breast_R": "Other"}, {}, "No ROI is a PTV"),
+        ({}, {"target": ["PTV_Breast", "Breast_R"]}, "both sides"),
+        ({}, {"prescription": "26/5"}, "not for 26/5"),
+        ({}, {"angles": "0,90"}, "for lung plans"),
+    ],
+)
+def test_nothing_is_guessed(breast_case, renamed, options, cause):
+    with pytest.raises(Refusal, match=cause):
+        planned(with_rois(breast_case, renamed=renamed), **options)
+
+
+def test_a_patient_far_outside_the_training_range_is_flagged(breast_case, breast_plan):
+    sliver = replace(breast_case.rois[-3], contours=tuple(c for c in breast_case.rois[-3].contours if abs(c[0, 2]) < 7))
+    assert any("far outside" in note for note in planned(with_rois(breast_case, sliver, without=["PTV_Breast"])).notes)
+    assert not any("far outside" in note for note in breast_plan.notes)
