@@ -7,6 +7,7 @@ import beamwright
 from beamwright.formats.dicom.case_writer import write_case
 from beamwright.machine.linac import load_machine
 from beamwright.phantoms.breast import breast_patient
+from bridge_support import Bridge
 from support import small_case
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -56,3 +57,11 @@ def breast_case():
 @pytest.fixture(scope="session")
 def breast_plan(breast_case):
     return beamwright.plan(breast_case, protocol="breast-50-25")
+
+
+@pytest.fixture
+def bridge(tmp_path):
+    """Not yet started."""
+    bridge = Bridge(tmp_path / "site")
+    yield bridge
+    bridge.stop()

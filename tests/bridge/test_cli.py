@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from support import result, run
 
 
@@ -18,6 +21,19 @@ def test_a_refusal_is_one_line_and_leaves_nothing(export, tmp_path, capsys):
     assert [path.name for path in tmp_path.iterdir()] == ["export"]
 
 
-def test_the_demo(tmp_path):
+def test_the_demo_makes_the_round_trip(tmp_path):
     assert run("demo", "--out", tmp_path / "demo") == 0
-    assert result(tmp_path / "demo" / "lung")["passes"]
+    results = [result(folder) for folder in (tmp_path / "demo" / "outbox").iterdir()]
+    assert sorted((one["settings"]["site"], one["passes"]) for one in results) == [("breast", True), ("lung", True)]
+    assert len(list((tmp_path / "demo" / "returned").iterdir())) == 4
+
+
+def test_init_then_doctor(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert [run("init"), run("doctor"), run("init")] == [0, 0, 2]
+    assert "NOT commissioned" in capsys.readouterr().out
+
+
+def test_help_and_jobs_do_not_load_the_engine():
+    check = "import sys, beamwright_bridge.cli; assert not {'numba', 'scipy', 'pydicom'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -13,6 +13,7 @@ import typer
 from beamwright import Refusal
 from beamwright.planning.journal import Progress
 from beamwright.planning.request import Request
+from beamwright_bridge.text import printable
 
 if TYPE_CHECKING:
     from beamwright.cohorts.study import Study
@@ -24,6 +25,8 @@ CaseFolder = Annotated[Path, typer.Argument(metavar="CASE_DIR", help="The export
 MachineName = Annotated[str, typer.Option(metavar="NAME|FILE", help="The treatment machine.")]
 Synthetic = Annotated[int | None, typer.Option(metavar="N", min=2, max=1000, help="Use N synthetic patients instead.")]
 Seed = Annotated[int, typer.Option(min=0, help="The first synthetic patient's seed.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The site file. Default: beamwright.yaml, if here.")]
+State = Annotated[Path | None, typer.Option(metavar="DIR", help="The service's state folder.")]
 Command = Callable[..., None]
 _REPEATED = ("target", "structure")
 
@@ -69,7 +72,7 @@ def print_study(study: "Study", out: Path) -> None:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 @contextmanager
@@ -103,7 +106,7 @@ def print_verdict(plan: "Plan", out: Path) -> None:
             found = "not drawn" if value is None else f"{criterion.goal.metric} is {value:.4g}{criterion.goal.unit}"
             print(f"{kind} missed: {criterion.role} {criterion.acceptable} ({found})")
     for note in plan.notes:
-        print(f"Note: {note}")
+        print(printable(f"Note: {note}"))
     verdict = "Every mandatory goal is met" if plan.passes else "A mandatory goal is missed"
     print(f"{verdict}. {len(plan.beams)} beams, {plan.mu:.0f} MU. See {out / 'report.html'}")
 

@@ -12,7 +12,6 @@ from beamwright_bridge.commands.common import (
     MachineName,
     OutFolder,
     finish,
-    print_verdict,
     progress_bar,
     with_request,
 )
@@ -69,15 +68,14 @@ def dose(
 
 
 @app.command()
-def demo(out: OutFolder = Path("beamwright-demo")) -> None:
-    """Plan a synthetic patient."""
-    from beamwright.api import plan_folder
+def acceptance(out: OutFolder, machine: MachineName = "generic") -> None:
+    """Write a phantom and an asymmetric test plan, to check a TPS's import and the scripts with."""
+    from beamwright import api
     from beamwright.formats.dicom.case_writer import write_case
-    from beamwright.formats.output import check_unused
-    from beamwright.phantoms.lung import lung_patient
+    from beamwright.formats.output import whole
+    from beamwright.phantoms.acceptance import acceptance_phantom
 
-    check_unused(out)
-    write_case(lung_patient(1, "right", 30), out / "export")
-    request = Request.checked({"protocol": "lung-60-30", "angles": "0,185,210,240,270,300,330"}, "The demo")
-    with progress_bar() as progress:
-        print_verdict(plan_folder(out / "export", request, out / "lung", Journal(progress)), out / "lung")
+    with progress_bar(), whole(out) as folder:
+        write_case(acceptance_phantom(), folder / "phantom")
+        api.plan_folder(folder / "phantom", Request(protocol="acceptance", machine=machine), folder / "plan")
+    print(f"Import {out / 'phantom'} into the TPS. What you should then see is in {out / 'plan' / 'report.html'}")

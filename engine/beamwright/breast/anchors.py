@@ -91,7 +91,7 @@ def balance_at_anchors(
     doses: Sequence[np.ndarray],
     baseline: np.ndarray,
 ) -> tuple[Field, ...]:
-    """`doses` is each tangent's at the anchors, as a share of the prescription; `baseline` is for this energy choice."""
+    """`doses` is each tangent's at the anchors, as a share of the prescription. `baseline` is for these energies."""
     if not len(anchors.depth_mm):
         return tuple(fields)
     wanted = np.choose(anchors.through_lung, [np.interp(anchors.depth_mm, BASELINE_DEPTHS_MM, row) for row in baseline])

@@ -74,7 +74,7 @@ def read_reference(archived: ArchivedCase, brief: Brief) -> ReferenceCase:
 
 
 def _fluence(one: ImportedBeam, reference: ReferenceCase, files: Sequence[Path]) -> np.ndarray:
-    """On Eclipse's scale. A file or a compensator item gives the shape, where there is one; the leaves give the level."""
+    """On Eclipse's scale. The leaves give the level, and a file or a compensator item may give the shape."""
     setup, beam = reference.setup, one.beam
     course = reference.scale * one.fractions / setup.prescription.fractions
     delivered = (

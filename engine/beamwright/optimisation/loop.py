@@ -81,7 +81,7 @@ class Optimiser:
         start: Delivery | None = None,
         rounds: tuple[int, int] = _ROUNDS,
     ) -> Delivery:
-        """The best delivery of all rounds, by the protocol's priorities. `start` is the fields' own, if they are good."""
+        """The best delivery of all rounds, by the protocol's priorities. Give `start` if the fields are good."""
         setup, (usual, most) = self.setup, rounds
         descent, pressures = Descent(setup, fields), Pressures(setup, self.sampler)
         if start is None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from beamwright.errors import Refusal
 from beamwright.optimisation.loop import Optimiser
 from beamwright.planning.journal import Journal
 from beamwright.planning.plan import Plan
@@ -14,6 +15,8 @@ _HEART_AT_STAKE = 0.03  # A mean dose, as a share of the prescription
 def retuned(plan: Plan, request: Request, journal: Journal) -> Plan:
     """Optimise again under the request's emphasis and delivery."""
     setup = replace(plan.setup, request=request.over(plan.setup.request).model_copy(update={"polish": None}))
+    if setup.protocol.site == "acceptance":
+        raise Refusal("The acceptance pattern is fixed, and cannot be tuned.")
     setup.request.check_for(setup.protocol.site)
     with journal.stage("tuning"):
         return Plan.of(setup, Optimiser(setup).optimise(plan.fields, journal, plan, _ROUNDS), journal)

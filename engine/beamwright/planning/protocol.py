@@ -82,7 +82,7 @@ class Validity(Settings):
 class Protocol(Settings):
     format: Annotated[int, Field(ge=1, le=1)] = 1
     name: str
-    site: Literal["lung", "breast"]
+    site: Literal["lung", "breast", "acceptance"]
     prescription: Prescription
     valid_for: Validity
     energy: Energies | None = None
@@ -112,7 +112,7 @@ class Protocol(Settings):
         covered = {
             goal.structure for goal in self.goals if goal.mandatory and goal.goal.at_most == (goal.structure != TARGET)
         }
-        if missing := [role for role in _MANDATORY_ROLES[self.site] if role not in covered]:
+        if missing := [role for role in _MANDATORY_ROLES.get(self.site, ()) if role not in covered]:
             raise ValueError(f"a {self.site} protocol needs a goal with `mandatory: true` on {', '.join(missing)}")
         return self
 

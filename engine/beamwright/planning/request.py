@@ -14,7 +14,7 @@ from beamwright.settings import Settings, as_keyword, read_yaml
 
 MAX_BEAMS = 15
 TUNING_OPTIONS = ("emphasis", "strength", "delivery", "trade_offs")
-_MAY_BE_FILES = ("protocol", "machine", "tangents", "bouquets", "models")
+FILE_OPTIONS = ("protocol", "machine", "tangents", "bouquets", "models")
 
 
 def split_list(given: Any) -> Any:
@@ -132,9 +132,13 @@ class Request(Settings):
 
     def beside(self, folder: Path) -> Self:
         """With the files that it names looked for in a folder first."""
-        named = {key: getattr(self, key, None) for key in _MAY_BE_FILES}
+        named = {key: getattr(self, key, None) for key in FILE_OPTIONS}
         found = {key: str(folder / name) for key, name in named.items() if name and (folder / name).exists()}
         return self.model_copy(update=found)
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as JSON values."""
+        return self.model_dump(mode="json", exclude_unset=True)
 
     def for_export(self, request_file: Path | None) -> Self:
         """Over the options of an export's own `request.yaml`, if it has one."""

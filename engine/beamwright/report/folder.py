@@ -5,6 +5,7 @@ from pathlib import Path
 
 from beamwright.formats.dicom.dose import write_rtdose
 from beamwright.formats.dicom.plan_writer import write_rtplan
+from beamwright.formats.dicom.references import dose_uid
 from beamwright.formats.optimal_fluence import SUFFIX, write_optimal_fluence
 from beamwright.formats.output import whole
 from beamwright.formats.result import result_of
@@ -23,7 +24,8 @@ def fill_folder(plan: Plan, folder: Path) -> None:
     setup = plan.setup
     with plan.journal.stage("writing"):
         write_rtplan(plan, folder / "rtplan.dcm")
-        write_rtdose(setup.anatomy.grid, plan.dose_gy, setup.identity, plan.uid, plan.name, folder / "rtdose.dcm")
+        grid, path = setup.anatomy.grid, folder / "rtdose.dcm"
+        write_rtdose(grid, plan.dose_gy, setup.identity, plan.uid, plan.name, path, dose_uid(plan.uid))
         write_state(plan, folder / "state.npz")
         (folder / "fluence").mkdir()
         for index, beam in enumerate(plan.beams):

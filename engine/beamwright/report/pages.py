@@ -3,16 +3,17 @@
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from beamwright import __version__
 
 
 @cache
-def _templates() -> Environment:
-    loader = PackageLoader("beamwright.report")
+def _templates(package: str) -> Environment:
+    loader = ChoiceLoader([PackageLoader(name) for name in dict.fromkeys([package, "beamwright.report"])])
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(f"{template}.html.j2").render(version=__version__, **values)
+def render(template: str, package: str = "beamwright.report", **values: Any) -> str:
+    """A template of another package can extend ours."""
+    return _templates(package).get_template(f"{template}.html.j2").render(version=__version__, **values)

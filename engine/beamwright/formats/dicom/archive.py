@@ -1,6 +1,7 @@
 """Finding the cases in a tree of exports."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +34,11 @@ class ArchivedCase:
         return case_from(Export.of(list(self.paths)))
 
 
-def classify_tree(root: Path) -> dict[Path, str]:
+def classify_tree(root: Path, skipped: Collection[Path] = ()) -> dict[Path, str]:
     """Every file with its SOP class, which is empty for anything that is not DICOM."""
     if not root.is_dir():
         raise Refusal(f"There is no folder {root}.")
-    return {path: peek_class(path) for path in files_under(root) if path.is_file()}
+    return {path: peek_class(path) for path in files_under(root, skipped) if path.is_file()}
 
 
 def _patient_of(path: Path) -> str | None:
@@ -46,12 +47,14 @@ def _patient_of(path: Path) -> str | None:
     return None
 
 
-def find_cases(root: Path, classes: dict[Path, str] | None = None) -> list[ArchivedCase]:
+def find_cases(
+    root: Path, classes: dict[Path, str] | None = None, skipped: Collection[Path] = ()
+) -> list[ArchivedCase]:
     """One case for each structure set, with the files of the nearest folder above it that also holds a CT.
 
     A CT with no structure set near it is listed too, so that it is refused in plain sight and not overlooked.
     """
-    classes = classify_tree(root) if classes is None else classes
+    classes = classify_tree(root, skipped) if classes is None else classes
     with_ct = {folder for path, kind in classes.items() if kind == CT for folder in path.parents}
     homes: dict[Path, list[Path]] = defaultdict(list)
     for path, kind in classes.items():

@@ -8,8 +8,8 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 
 from beamwright.errors import Refusal
-from beamwright.formats.dicom.ct import SAME_SLICE_MM, is_scout, read_ct, slice_z
-from beamwright.formats.dicom.files import CT, PLAN, STRUCTURE_SET, Export, path_of, reading
+from beamwright.formats.dicom.ct import SAME_SLICE_MM, read_ct, slice_z
+from beamwright.formats.dicom.files import CT, PLAN, STRUCTURE_SET, Export, is_scout, path_of, reading
 from beamwright.formats.dicom.structure_set import ImageReferences, image_references, read_rois
 from beamwright.patient.case import Case, Identity, Roi
 from beamwright.patient.grid import cell_edges

@@ -25,10 +25,6 @@ def slice_z(dataset: Dataset) -> float:
         return float(numbers(dataset, "ImagePositionPatient")[2])
 
 
-def is_scout(dataset: Dataset) -> bool:
-    return "LOCALIZER" in (dataset.get("ImageType") or ())
-
-
 def image_axes(dataset: Dataset, what: str) -> tuple[np.ndarray, np.ndarray]:
     """Patient x of each column and y of each row. Either may fall."""
     cosines = numbers(dataset, "ImageOrientationPatient")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset
 from pydicom.tag import Tag
 
 from beamwright.errors import Refusal
 from beamwright.formats.dicom.ct import image_axes, rising
 from beamwright.formats.dicom.files import DOSE, PLAN, numbers, open_as, reading
+from beamwright.formats.dicom.references import referenced_uid
 from beamwright.formats.dicom.writing import image_values, new_object, new_uid, reference, save
 from beamwright.patient.anatomy import Anatomy
 from beamwright.patient.case import Identity
@@ -18,13 +18,15 @@ from beamwright.patient.grid import Grid, triple
 MAX_DOSE_VOXELS = 100_000_000
 
 
-def write_rtdose(grid: Grid, dose_gy: np.ndarray, identity: Identity, plan_uid: str, comment: str, path: Path) -> None:
+def write_rtdose(
+    grid: Grid, dose_gy: np.ndarray, identity: Identity, plan_uid: str, comment: str, path: Path, uid: str = ""
+) -> None:
     scaling = float(f"{max(float(dose_gy.max()), 1e-6) / 65000:.3g}")
     dataset = new_object(
         identity,
         DOSE,
         "RTDOSE",
-        new_uid(),
+        uid or new_uid(),
         OperatorsName="",
         ImagePositionPatient=np.round(grid.origin_mm, 4),
         PixelSpacing=[grid.spacing_mm[1], grid.spacing_mm[0]],
@@ -82,11 +84,7 @@ def read_rtdose(path: Path) -> ImportedDose:
             grid=Grid(triple(origin), triple(spacing), values.shape),
             dose_gy=values,
             summation=str(dataset.DoseSummationType),
-            plan_uid=referenced_plan(dataset),
+            plan_uid=referenced_uid(dataset, "ReferencedRTPlanSequence"),
             patient_id=str(dataset.get("PatientID") or ""),
             frame_of_reference_uid=str(dataset.get("FrameOfReferenceUID") or ""),
         )
-
-
-def referenced_plan(dataset: Dataset) -> str:
-    return next((str(one.ReferencedSOPInstanceUID) for one in dataset.get("ReferencedRTPlanSequence") or []), "")

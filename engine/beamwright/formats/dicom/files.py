@@ -5,7 +5,7 @@ import re
 import warnings
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 
-from beamwright.errors import Refusal
+from beamwright.errors import Damaged, Refusal
 
 CT = uid.CTImageStorage
 STRUCTURE_SET = uid.RTStructureSetStorage
@@ -40,7 +40,7 @@ def reading(what: str) -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        raise Refusal(f"{what} is damaged or incomplete ({error}). Export it again.") from error
+        raise Damaged(f"{what} is damaged or incomplete ({error}). Export it again.") from error
 
 
 def _check_inflated_size(path: Path) -> None:
@@ -83,6 +83,10 @@ def sop_class(dataset: Dataset) -> str:
     return PLAN if stated == _VARIAN_PLAN else stated
 
 
+def is_scout(dataset: Dataset) -> bool:
+    return "LOCALIZER" in (dataset.get("ImageType") or ())
+
+
 def open_as(path: Path, wanted_class: str) -> Dataset:
     if not path.is_file():
         raise Refusal(f"There is no file {path}.")
@@ -117,9 +121,9 @@ def numbers(dataset: Dataset, keyword: str) -> np.ndarray:
     return values
 
 
-def files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path, skipped: Collection[Path] = ()) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders.sort()
+        folders[:] = sorted(name for name in folders if Path(parent, name) not in skipped)
         yield from (Path(parent, name) for name in sorted(names))
 
 

@@ -13,7 +13,7 @@ from beamwright.delivery.beam import Beam
 from beamwright.delivery.imported import ARC, ImportedBeam, ImportedPlan
 from beamwright.errors import Refusal
 from beamwright.formats.dicom.files import PLAN, numbers, open_as, reading
-from beamwright.formats.dicom.writing import MANUFACTURER
+from beamwright.formats.dicom.references import own_plan_mark, referenced_uid
 from beamwright.formats.optimal_fluence import on_view
 from beamwright.patient.case import Position
 from beamwright.patient.grid import triple
@@ -161,10 +161,6 @@ def treatment_items(dataset: Dataset) -> list[tuple[Dataset, float, int]]:
     return found or uncalculated
 
 
-def referenced_structure_set(dataset: Dataset) -> str:
-    return next((str(one.ReferencedSOPInstanceUID) for one in dataset.get("ReferencedStructureSetSequence") or []), "")
-
-
 def _positions(dataset: Dataset) -> dict[int, str]:
     setups = dataset.get("PatientSetupSequence") or []
     return {int(one.PatientSetupNumber): str(one.get("PatientPosition") or "") for one in setups}
@@ -195,8 +191,8 @@ def read_plan(path: Path) -> ImportedPlan:
             uid=str(dataset.SOPInstanceUID),
             patient_id=str(dataset.get("PatientID") or ""),
             frame_of_reference_uid=str(dataset.get("FrameOfReferenceUID") or ""),
-            structure_set_uid=referenced_structure_set(dataset),
-            is_ours=dataset.get("Manufacturer") == MANUFACTURER,
+            structure_set_uid=referenced_uid(dataset, "ReferencedStructureSetSequence"),
+            is_ours=own_plan_mark(dataset) is not None,
             prescription_gy=max(doses, default=0) or None,
             beams=tuple(_beam(item, mu, fractions, positions) for item, mu, fractions in treatment_items(dataset)),
         )

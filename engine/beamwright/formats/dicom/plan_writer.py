@@ -10,6 +10,7 @@ from pydicom import Dataset
 from beamwright.beams.frame import SAD_MM
 from beamwright.delivery.beam import Beam
 from beamwright.formats.dicom.files import PLAN, STRUCTURE_SET
+from beamwright.formats.dicom.references import check_point_name
 from beamwright.formats.dicom.writing import item, new_object, new_uid, reference, save
 from beamwright.machine.beam_model import nominal_mv
 from beamwright.machine.linac import Machine, ToleranceTable
@@ -125,8 +126,7 @@ def write_rtplan(plan: Plan, path: Path) -> None:
             DoseReferenceNumber=_CHECK_POINT,
             DoseReferenceUID=new_uid(),
             DoseReferenceStructureType="COORDINATES",
-            # ARIA rejects a known point's name at new coordinates, so each plan names its own.
-            DoseReferenceDescription=f"BW check {plan.uid[-6:]}",
+            DoseReferenceDescription=check_point_name(plan.uid),
             DoseReferencePointCoordinates=plan.reference_mm,
             DoseReferenceType="TARGET",
         ),

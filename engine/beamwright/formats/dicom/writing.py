@@ -12,9 +12,9 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from beamwright import __version__
+from beamwright.formats.dicom.references import MANUFACTURER
 from beamwright.patient.case import Identity
 
-MANUFACTURER = "Beamwright"
 _PRESENT_IF_EMPTY = (
     "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
     "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator",

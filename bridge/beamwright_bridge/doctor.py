@@ -1,0 +1,63 @@
+"""Check a site before it is relied on."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from beamwright import Refusal
+from beamwright.machine.linac import load_machine
+from beamwright.planning.protocol import load_protocol
+from beamwright_bridge.courier import Rejected
+from beamwright_bridge.gathering import check_machine
+from beamwright_bridge.sending import echo
+from beamwright_bridge.site import Site
+
+
+def check_routes(site: Site) -> str:
+    """Every protocol and machine that a route names can be read, and fits its options."""
+    requests = [site.request_for(route) for route in site.all_routes.values()]
+    for name in {request.machine for request in requests}:
+        check_machine(site, name)
+    for request in requests:
+        if request.protocol:
+            request.check_for(load_protocol(request.protocol).site)
+    return ", ".join(site.all_routes)
+
+
+def _machine(site: Site) -> str:
+    machine = load_machine(site.machine)
+    energies = ", ".join(model.energy for model in machine.energies)
+    return f"{machine.name}, {machine.mlc.model}, {energies} MV, {'' if machine.commissioned else 'NOT '}commissioned"
+
+
+def _writable(folder: Path, least_free_gb: float) -> str:
+    nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
+    tempfile.TemporaryFile(dir=nearest).close()
+    if (free_gb := shutil.disk_usage(nearest).free / 2**30) < least_free_gb:
+        raise Refusal(f"{folder} has only {free_gb:.1f} GB free.")
+    return f"{folder}, {free_gb:.0f} GB free"
+
+
+def examine(site: Site) -> Iterator[tuple[str, bool, str]]:
+    """Each check's name, whether it passed, and what it found."""
+    checks: dict[str, Callable[[], object]] = {
+        "machine": partial(_machine, site),
+        "routes": partial(check_routes, site),
+        "state folder": partial(_writable, site.state, site.limits.min_free_gb),
+        "outbox": partial(_writable, site.outbox_folder, 0.1),
+    }
+    if watch := site.watch:
+        checks["watched folder"] = lambda: f"{watch}, {len(list(watch.iterdir()))} entries"
+    for name, tls in (("node", site.node.tls), ("page", site.page.tls)):
+        if tls:
+            checks[f"TLS of the {name}"] = partial(tls.context, server=True)
+    for destination in site.destinations:
+        checks[f"C-ECHO to {destination.name}"] = partial(echo, site.node.ae_title, destination)
+    for name, check in checks.items():
+        try:
+            found = check()
+            yield name, True, found if isinstance(found, str) else "works"
+        except (Refusal, Rejected, OSError) as fault:
+            yield name, False, str(fault)

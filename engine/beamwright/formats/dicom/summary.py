@@ -1,0 +1,102 @@
+"""What a received object is and whose, and a digest of the content that a plan depends on."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom import Dataset
+from pydicom.encaps import parse_fragments
+from pydicom.pixels.utils import get_expected_length
+
+from beamwright.errors import Damaged, Refusal
+from beamwright.formats.dicom.files import CT, DOSE, PLAN, STRUCTURE_SET, is_scout, open_dicom, reading, sop_class
+from beamwright.formats.dicom.references import MANUFACTURER, dose_uid, own_plan_mark, referenced_uid
+from beamwright.formats.dicom.structure_set import image_references, read_rois
+
+KINDS = {CT: "ct", STRUCTURE_SET: "structure_set", PLAN: "plan", DOSE: "dose"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    kind: str  # One of KINDS, or "other"
+    uid: str
+    patient_id: str
+    patient_name: str
+    frame: str
+    series: str  # For a structure set, that of its CT, if it says
+    digest: str
+    refers_to: str = ""  # A plan's structure set, or a dose's plan
+    label: str = ""
+    mark: str | None = None  # Set if Beamwright made it; for a plan, the end of the UID that we gave it
+    slices: tuple[str, ...] = ()  # A structure set's series-level list
+
+
+def _whole_pixels(dataset: Dataset) -> bytes:
+    pixels = dataset.PixelData
+    if dataset.file_meta.TransferSyntaxUID.is_encapsulated:
+        parse_fragments(pixels)
+    elif len(pixels) < get_expected_length(dataset):
+        raise ValueError("its pixels are cut off")
+    return bytes(pixels)
+
+
+def _content(dataset: Dataset, kind: str, path: Path) -> list[object]:
+    """Export times and other headers change each time that the same thing is sent, so they are left out."""
+    if kind in ("ct", "dose"):
+        keys = ("ImagePositionPatient", "PixelSpacing", "RescaleIntercept", "PatientPosition", "DoseGridScaling")
+        return [_whole_pixels(dataset), *(dataset.get(key) for key in keys)]
+    if kind == "structure_set":
+        try:
+            return [part for r in read_rois(dataset) for part in (r.name, r.kind, r.density, *map(bytes, r.contours))]
+        except Damaged:
+            raise
+        except Refusal:  # Whole, but not usable. It is kept, so that its job can say why.
+            return [path.read_bytes()]
+    if kind == "plan":
+        if any(len(b.ControlPointSequence) != b.NumberOfControlPoints for b in dataset.get("BeamSequence") or []):
+            raise ValueError("its control points are cut off")
+        parts = ("BeamSequence", "FractionGroupSequence", "DoseReferenceSequence")
+        return [
+            element.value
+            for key in parts
+            for item in dataset.get(key) or []
+            for element in item.iterall()
+            if element.VR != "SQ"
+        ]
+    return []
+
+
+def summarise(path: Path) -> Summary:
+    dataset = open_dicom(path)
+    if dataset is None:
+        raise Damaged("It is no DICOM object.")
+    with reading("The object"):
+        kind = "other" if is_scout(dataset) else KINDS.get(sop_class(dataset), "other")  # type: ignore[call-overload]
+        digest = hashlib.sha256()
+        for part in _content(dataset, kind, path):
+            digest.update(part if isinstance(part, bytes) else f"{part};".encode())
+        frame, series = str(dataset.get("FrameOfReferenceUID", "")), str(dataset.get("SeriesInstanceUID", ""))
+        if kind == "structure_set":
+            references = image_references(dataset)
+            frame, series = min(references.frames_of_reference, default=""), min(references.series, default="")
+        refers_to = referenced_uid(
+            dataset, "ReferencedRTPlanSequence" if kind == "dose" else "ReferencedStructureSetSequence"
+        )
+        is_own_dose = (
+            kind == "dose"
+            and dataset.SOPInstanceUID == dose_uid(refers_to)
+            and dataset.get("Manufacturer") == MANUFACTURER
+        )
+        return Summary(
+            kind=kind,
+            uid=str(dataset.SOPInstanceUID),
+            patient_id=str(dataset.get("PatientID") or "").strip(),
+            patient_name=str(dataset.get("PatientName") or ""),
+            frame=frame,
+            series=series,
+            digest=digest.hexdigest(),
+            refers_to=refers_to,
+            label=str(dataset.get("RTPlanLabel") or ""),
+            mark="" if is_own_dose else own_plan_mark(dataset) if kind == "plan" else None,
+            slices=tuple(sorted(references.slices)) if kind == "structure_set" else (),
+        )

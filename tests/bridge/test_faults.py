@@ -1,0 +1,160 @@
+"""Crashes, outages and limits."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pydicom
+import pytest
+from pynetdicom import AE, evt
+
+from bridge_support import exported, received, storescp, until
+from support import run, set_values, unavailable
+
+
+def workers_of(bridge):
+    children = [
+        pid
+        for task in Path(f"/proc/{bridge.process.pid}/task").iterdir()
+        for pid in (task / "children").read_text().split()
+    ]
+    return [int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.fixture(autouse=True)
+def linux():
+    if not Path("/proc/self/task").is_dir():
+        unavailable("finds the workers through Linux's /proc")
+
+
+def test_thirty_kills_lose_nothing_and_double_nothing(bridge, tmp_path):
+    """An object that was acknowledged is never sent again, so each must have survived."""
+    rng, patients, workers = random.Random(0), [f"P{n}" for n in range(10)], []
+    bridge.configure(destinations=[bridge.tps | {"send_dose": True}])
+
+    def state_of(name):
+        return next((job["status"] for job in bridge.jobs() if job["patient_id"] == name), "")
+
+    def kill_after(seconds):
+        time.sleep(seconds)
+        workers.extend(workers_of(bridge))
+        bridge.stop(signal.SIGKILL)
+
+    with storescp(tmp_path / "tps", bridge.tps_port, "--sleep-after", "1") as tps:
+        for name in patients:
+            unsent = sorted(exported(tmp_path, name).iterdir())
+            rng.shuffle(unsent)
+            sender, acknowledged = bridge.start().sender(unsent), 0
+            stop_at = rng.randrange(1, len(unsent) - 1)
+            while acknowledged < stop_at:
+                acknowledged += "Response (Success)" in sender.stdout.readline()
+            kill_after(rng.uniform(0, 0.01))
+            acknowledged += sender.stdout.read().count("Response (Success)")
+            sender.communicate()
+            bridge.start().send(*unsent[acknowledged:] or unsent[-1:])
+            until(lambda name=name: state_of(name) in ("running", "sending", "delivered"))
+            kill_after(rng.uniform(0, 2.2))
+            bridge.start()
+            until(lambda name=name: state_of(name) in ("sending", "delivered"))
+            kill_after(rng.uniform(0, 0.4))
+        finished = bridge.start().reach(*["delivered"] * len(patients))
+    assert {(one.PatientID, one.SOPInstanceUID) for one in received(tps)} == {
+        (job["patient_id"], job["plan_uid"]) for job in finished
+    }
+    assert sorted(job["patient_id"] for job in finished) == patients
+    assert sorted(path.name for path in bridge.outbox.iterdir()) == sorted(job["outbox_name"] for job in finished)
+    assert len(list((bridge.state / "spool").iterdir())) == 41 * len(patients)
+    assert not any(map(is_alive, workers))
+
+
+def test_a_destination_that_is_down_gets_the_same_plan_after_a_restart(bridge, export, tmp_path, capsys):
+    bridge.start(destinations=[bridge.tps]).send(export)
+    until(lambda: "sending to tps" in bridge.get("/health")[1])
+    (job,) = until(lambda: [job for job in bridge.jobs() if job["outbox_name"]])
+    assert "does not answer" in job["reason"] and (bridge.outbox / job["outbox_name"]).is_dir()
+    assert run("doctor", "--config", bridge.config) == 2
+    assert "FAIL C-ECHO to tps" in capsys.readouterr().out
+    assert run("serve", "--config", bridge.config, "--port", 0) == 2
+    assert "Another `beamwright serve`" in capsys.readouterr().err
+    bridge.stop()
+    with storescp(tmp_path / "tps", bridge.tps_port) as tps:
+        bridge.start().reach("delivered")
+        assert [one.SOPInstanceUID for one in received(tps)] == [job["plan_uid"]]
+        assert run("doctor", "--config", bridge.config) == 0
+
+
+def test_a_busy_tps_is_retried_and_a_rejection_is_not(bridge, export):
+    answers, tps = [0xA700, 0xC001, 0], AE()
+    tps.add_supported_context(pydicom.uid.RTPlanStorage)
+    tps.start_server(
+        ("127.0.0.1", bridge.tps_port), block=False, evt_handlers=[(evt.EVT_C_STORE, lambda _: answers.pop(0))]
+    )
+    try:
+        bridge.start(destinations=[bridge.tps]).send(export)
+        assert "C001" in bridge.reach("rejected")[0]["reason"]
+        time.sleep(2.5)
+        assert answers == [0]
+        assert run("jobs", "retry", 1, "--state", bridge.state) == 0
+        bridge.reach("delivered")
+    finally:
+        tps.shutdown()
+
+
+@pytest.mark.parametrize(("how", "word"), [("SIGKILL", "crashed"), ("SIGSTOP", "took over")])
+def test_a_worker_that_crashes_or_hangs(bridge, tmp_path, plan, how, word):
+    bridge.start(limits={"job_s": 8}).send(exported(tmp_path, "Bad"))
+    hit = []
+    for attempt in (1, 2):
+        until(lambda attempt=attempt: len(bridge.events("running")) == attempt)
+        hit += until(lambda hit=hit: [pid for pid in workers_of(bridge) if pid not in hit])
+        os.kill(hit[-1], getattr(signal, how))
+    assert word in bridge.reach("failed")[0]["reason"]
+    bridge.send(exported(tmp_path, "Good"))
+    bridge.reach("failed", "delivered")
+    assert list(bridge.outbox.glob("*_FAILED.txt"))
+
+
+def test_a_disk_that_really_fills(bridge, export):
+    bridge.state.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", bridge.state], capture_output=True
+    ).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    try:
+        *first, last = sorted(export.iterdir())
+        bridge.start().send(*first)
+        free = os.statvfs(bridge.state)
+        (bridge.state / "filler").write_bytes(bytes(free.f_bavail * free.f_frsize))
+        assert "OutOfResources" in bridge.send(last, succeeds=False)
+        os.truncate(bridge.state / "filler", (bridge.state / "filler").stat().st_size - 900_000)
+        bridge.send(last)
+        until(lambda: "No space" in bridge.get("/")[1] or "is full" in bridge.get("/")[1])
+        (bridge.state / "filler").unlink()
+        bridge.reach("delivered")
+    finally:
+        bridge.stop()
+        subprocess.run(["umount", "-l", bridge.state], check=True)
+
+
+@pytest.mark.parametrize(
+    "limits", [{"object_mb": 0.005}, {"slices": 10}, {"spool_gb": 1e-4}, {"min_free_gb": 1e9}], ids=str
+)
+def test_limits_answer_out_of_resources(bridge, export, limits):
+    assert "OutOfResources" in bridge.start(limits=limits).send(export, succeeds=False)
+    assert bridge.events("not taken")
+
+
+def test_a_damaged_object_is_not_acknowledged(bridge, export):
+    set_values(export / "CT.0001.dcm", Rows=99)
+    assert "CannotUnderstand" in bridge.start().send(export / "CT.0001.dcm", succeeds=False)
+    assert not list((bridge.state / "spool").iterdir())

@@ -1,0 +1,216 @@
+"""From an export to a job, over real sockets and a real folder."""
+
+import random
+import shutil
+import subprocess
+import time
+from datetime import datetime, timedelta
+
+import pydicom
+import pytest
+
+from beamwright import open_plan
+from beamwright.formats.dicom.case_writer import write_case
+from breast_checks import write_physicians_plan
+from bridge_support import exported, received, storescp, until, with_moved_target
+from stand_in_tps import send_back
+from support import edit, real_case, result, run, set_values, tool
+
+
+def slices(folder):
+    return sorted(folder.glob("CT*"))
+
+
+def plan_of(bridge, job):
+    return result(bridge.outbox / job["outbox_name"])
+
+
+def test_the_round_trip_and_what_must_not_start_another(bridge, export, tmp_path):
+    bridge.start(destinations=[bridge.tps | {"send_dose": True}])
+    with storescp(tmp_path / "tps", bridge.tps_port) as tps:
+        assert subprocess.run([tool("echoscu"), "-aec", "BEAMWRIGHT", "127.0.0.1", str(bridge.port)]).returncode == 0
+        bridge.send(export)
+        (job,) = bridge.reach("delivered")
+        assert [one.SOPInstanceUID for one in received(tps)] == [job["plan_uid"]] and len(received(tps, "RTDOSE")) == 1
+        assert job["outbox_name"].startswith("Synthetic-Small_SMALL_") and plan_of(bridge, job)["passes"]
+        set_values(export / "RS.dcm", InstanceCreationTime="010203")
+        bridge.send(export, *tps.iterdir())
+        shutil.copytree(export, bridge.inbox / "quick" / "again")
+        until(lambda: bridge.events("duplicate"))
+        bridge.send(exported(tmp_path, "Small", with_moved_target) / "RS.dcm")
+        old, new = bridge.reach("superseded", "delivered")
+        assert len(received(tps)) == 2
+    until((bridge.outbox / old["outbox_name"] / "SUPERSEDED.txt").exists)
+    assert f"job {new['id']}" in old["reason"]
+    assert "Small" not in (bridge.state / "logs" / "serve.log").read_text().replace("SMALL", "Small")
+    assert {path.stat().st_mode & 0o077 for path in (bridge.state, *(bridge.state / "spool").iterdir())} == {0}
+    assert {event["party"] for event in bridge.events("sent")} == {"tps", "outbox"}
+    assert bridge.stop() == 0
+
+
+def test_eight_senders_at_once_in_any_order(bridge, tmp_path):
+    folders = [exported(tmp_path, f"P{n}") for n in range(8)]
+    paths = [path for folder in folders for path in folder.iterdir()]
+    random.Random(0).shuffle(paths)
+    bridge.start(destinations=[bridge.tps])
+    with storescp(tmp_path / "tps", bridge.tps_port) as tps:
+        senders = [bridge.sender(paths[n::8]) for n in range(8)]
+        assert [(sender.communicate(), sender.returncode)[1] for sender in senders] == [0] * 8
+        until(lambda: [job["status"] for job in bridge.jobs()].count("delivered") == 8)
+        sent = {
+            (one.PatientID, one.ReferencedStructureSetSequence[0].ReferencedSOPInstanceUID) for one in received(tps)
+        }
+    assert sent == {(one.PatientID, one.SOPInstanceUID) for one in (pydicom.dcmread(f / "RS.dcm") for f in folders)}
+    assert len(received(tps)) == 8
+
+
+def test_an_incomplete_case_says_what_is_missing_and_then_starts(bridge, export):
+    bridge.start(incomplete_after_s=0.5)
+    bridge.send(*slices(export)[2:])
+    assert "no structure set" in bridge.reach("incomplete")[0]["reason"]
+    bridge.send(export / "RS.dcm")
+    until(lambda: any("2 of the 40 CT slices" in note.read_text() for note in bridge.outbox.glob("*_INCOMPLETE.txt")))
+    bridge.send(*slices(export)[:2])
+    bridge.reach("superseded", "delivered")
+    until(lambda: not list(bridge.outbox.glob("*_INCOMPLETE.txt")))
+
+
+def test_with_no_list_a_gap_holds_and_late_slices_supersede(bridge, export):
+    def shorten(dataset):
+        del dataset.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence
+        for roi in dataset.ROIContourSequence:
+            roi.ContourSequence = [one for one in roi.ContourSequence if one.ContourData[2] > -55]
+
+    edit(export / "RS.dcm", shorten)
+    first, *others = slices(export)
+    bridge.start().send(export / "RS.dcm", *others[:9], *others[10:])
+    assert "slices are missing" in bridge.reach("held")[0]["reason"]
+    bridge.send(others[9])
+    bridge.reach("superseded", "delivered")
+    bridge.send(first)
+    bridge.reach("superseded", "superseded", "delivered")
+
+
+def test_an_unclear_case_is_held_until_a_person_answers(bridge, export, capsys):
+    bridge.start().send(export, title="BEAMWRIGHT")
+    (job,) = bridge.reach("held")
+    assert "names a protocol" in until(lambda: [note.read_text() for note in bridge.outbox.glob("*_REFUSED.txt")])[0]
+    assert (
+        run("jobs", "--state", bridge.state, "release", job["id"], "--protocol", "lung-60-30", "--target", "CTV") == 0
+    )
+    until(lambda: "no ROI 'CTV'" in bridge.jobs()[0]["reason"])
+    assert run("jobs", "release", job["id"], "--config", bridge.config, "--target", "PTV", "--angles", "0,200,280") == 0
+    assert len(plan_of(bridge, bridge.reach("delivered")[0])["beams"]) == 3
+    assert not list(bridge.outbox.glob("*.txt"))
+    statuses = [
+        run("jobs", "--state", bridge.state, *words)
+        for words in ([], ["show", 1], ["audit"], ["retry", 1], ["show", 9])
+    ]
+    assert statuses == [0, 0, 0, 2, 2]
+    assert "answered" in capsys.readouterr().out
+
+
+def test_the_watched_folder(bridge, export, tmp_path):
+    folder = shutil.copytree(export, bridge.inbox / "lung-60-30" / "there at start")
+    (folder / "request.yaml").write_text("angles: 0,200,280\n")
+    whole, last = (folder / "CT.0005.dcm").read_bytes(), folder / "CT.0006.dcm"
+    (folder / "CT.0005.dcm").write_bytes(whole[:5000])
+    last.rename(tmp_path / "elsewhere")
+    bridge.start()
+    assert "2 of the 40" in bridge.reach("waiting")[0]["reason"]
+    bridge.inbox.rename(tmp_path / "unmounted")
+    until(lambda: "watched folder" in bridge.get("/health")[1])
+    (tmp_path / "unmounted").rename(bridge.inbox)
+    (folder / "CT.0005.dcm").write_bytes(whole)
+    (tmp_path / "elsewhere").rename(last)
+    before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+    assert len(plan_of(bridge, bridge.reach("delivered")[0])["beams"]) == 3
+    assert before == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+    assert bridge.get("/health")[0] == 200
+    (folder / "request.yaml").write_text("angles: 0,200,280\nmachine: /etc/hostname\n")
+    assert "cannot set machine" in bridge.reach("delivered", "held")[1]["reason"]
+    (folder / "request.yaml").write_text("angles: 0,200,250,300\n")
+    assert len(plan_of(bridge, bridge.reach("delivered", "delivered")[1])["beams"]) == 4
+
+
+@pytest.mark.parametrize("request_first", [True, False])
+def test_a_request_finds_its_case_in_either_order(bridge, case, export, request_first):
+    text = f"exchange: 1\npatient_id: SMALL\nstructure_set_uid: {case.identity.structure_set_uid}\n"
+    text += "request: {protocol: lung-60-30, angles: '0,200,280'}\n"
+    steps = [
+        lambda: (bridge.inbox / "12345678.request.yaml").write_text(text),
+        lambda: bridge.send(export, title="BW_SCRIPT"),
+    ]
+    bridge.start()
+    steps.pop(not request_first)()
+    bridge.reach("waiting")
+    steps.pop()()
+    bridge.reach("delivered")
+    reply = (bridge.outbox / "replies" / "12345678.txt").read_text()
+    assert "status\tplanned" in reply and reply.count("\nbeam\t") == 3
+    (bridge.inbox / "87654321.request.yaml").write_text(text.replace("exchange: 1", "exchange: 2"))
+    until((bridge.outbox / "replies" / "87654321.txt").exists)
+    assert "status\trefused" in (bridge.outbox / "replies" / "87654321.txt").read_text()
+
+
+def test_a_breast_route_waits_for_tangents(bridge, breast_case, breast_plan, tmp_path):
+    write_case(breast_case, tmp_path / "in")
+    route = {
+        "name": "b",
+        "ae_title": "B",
+        "wait_for_tangents_s": 100,
+        "request": {"protocol": "breast-50-25", "polish": False},
+    }
+    bridge.start(routes=[route]).send(tmp_path / "in", title="B")
+    until(lambda: any("tangents" in job["reason"] for job in bridge.jobs()))
+    bridge.send(write_physicians_plan(breast_plan, tmp_path / "RP.dcm"), title="B")
+    assert "from Tangents" in [choice["value"] for choice in plan_of(bridge, bridge.reach("delivered")[0])["choices"]]
+
+
+def test_a_real_compressed_export_with_its_own_dose(bridge):
+    folder = real_case("breast-small")
+    bridge.start().send(*(path for path in folder.rglob("*") if path.is_file()), title="BREAST-50-25", options=["-xw"])
+    assert bridge.reach("delivered")[0]["passes"]
+
+
+def test_a_returned_dose_brings_one_corrected_plan_and_no_loop(bridge, export, tmp_path):
+    bridge.start().send(export)
+    for number, expected in enumerate((["delivered"], ["delivered"] * 2)):
+        folder = bridge.outbox / bridge.reach(*expected)[-1]["outbox_name"]
+        bridge.send(
+            *send_back(folder / "rtplan.dcm", open_plan(folder).setup, tmp_path / str(number), 1.02, new_uid=True)[::-1]
+        )
+    _, second, third = bridge.reach("delivered", "delivered", "held")
+    assert plan_of(bridge, second)["label"] == "BW LUNG TPS" and "already tuned" in third["reason"]
+
+
+def test_night_jobs_wait_and_daytime_jobs_go_first(bridge, tmp_path):
+    def window(hours):
+        return "-".join(f"{datetime.now() + timedelta(hours=hour):%H:%M}" for hour in (hours, hours + 2))
+
+    route = {
+        "name": "late",
+        "ae_title": "LATE",
+        "night": True,
+        "request": {"protocol": "lung-60-30", "angles": "0,200,280"},
+    }
+    bridge.start(routes=[route], night_window=window(3)).send(
+        exported(tmp_path, "Night"), exported(tmp_path, "Off"), title="LATE"
+    )
+    bridge.send(exported(tmp_path, "Day"))
+    bridge.reach("queued", "queued", "delivered")
+    assert run("jobs", "cancel", 2, "--state", bridge.state) == 0
+    bridge.stop()
+    bridge.start(night_window=window(-1)).reach("delivered", "cancelled", "delivered")
+    assert run("jobs", "retry", 2, "--state", bridge.state) == 0
+    bridge.reach("delivered", "delivered", "delivered")
+
+
+def test_only_delivered_inputs_are_purged(bridge, tmp_path):
+    bridge.start(purge_after_days=2 / 86400).send(exported(tmp_path, "Held"), title="BEAMWRIGHT")
+    bridge.send(exported(tmp_path, "Done"))
+    _, done = bridge.reach("held", "delivered")
+    until(lambda: len(list((bridge.state / "spool").iterdir())) == 41)
+    time.sleep(2.5)
+    assert len(list((bridge.state / "spool").iterdir())) == 41 and not list((bridge.state / "plans").iterdir())
+    assert plan_of(bridge, done)["passes"]
