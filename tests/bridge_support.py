@@ -1,5 +1,6 @@
 """A real `beamwright serve` on loopback, with DCMTK as the TPS."""
 
+import json
 import os
 import signal
 import socket
@@ -12,7 +13,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import pydicom
-import yaml
 
 from beamwright.formats.dicom.case_writer import write_case
 from beamwright_bridge import jobs
@@ -29,7 +29,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
@@ -99,7 +99,7 @@ class Bridge:
         for key, value in changes.items():
             known = self.site.get(key)
             self.site[key] = known | value if isinstance(known, dict) else known + value if key == "routes" else value
-        self.config.write_text(yaml.safe_dump(self.site))
+        self.config.write_text(json.dumps(self.site))
 
     def start(self, **changes):
         self.configure(**changes)

@@ -1,16 +1,27 @@
 """Comparisons of the accurate engine with outside data. Tests bound them, and the accuracy benchmark prints them."""
 
+import gzip
+
 import numpy as np
+import pydicom
 
 from beamwright import read_case, write_dose
 from beamwright.beams.frame import BeamFrame
 from beamwright.beams.view import Window
+from beamwright.commissioning.agreement import agreements
+from beamwright.commissioning.commission import for_fitting
+from beamwright.commissioning.fit import fit_beam_model, usable
 from beamwright.dose.accurate import BeamPath
+from beamwright.dose.recalculation import recalculate
 from beamwright.dose.water import WaterTank, on_axis
 from beamwright.evaluation.gamma import gamma_pass_pct
 from beamwright.formats.dicom.dose import read_rtdose
-from beamwright.machine.linac import GENERIC_DENSITY_TABLE
+from beamwright.formats.dicom.plan_reader import read_plan
+from beamwright.formats.dicom.structure_set import read_rois
+from beamwright.formats.scans.folder import read_scans
+from beamwright.machine.linac import GENERIC_DENSITY_TABLE, load_machine
 from beamwright.patient.anatomy import Medium, build_anatomy
+from beamwright.patient.case import Case, CtScan, Identity
 from beamwright.patient.grid import Grid
 from support import real_case, shared
 
@@ -71,3 +82,39 @@ def eclipse_boost(scratch):
     theirs = read_rtdose(real_case("breast-small") / "RTDOSE" / "rtdose.dcm")
     anatomy = build_anatomy(case, GENERIC_DENSITY_TABLE, 2.5)
     return scaled_gamma(anatomy, read_rtdose(scratch / "boost.dcm").dose_gy, theirs.grid, theirs.dose_gy)
+
+
+def eclipse_pelvis():
+    """A 15 MV plan that came without its CT. Its body is filled with water, which the real one was not."""
+    folder = real_case("other") / "pelvis-15mv"
+    head, _, packed = next(folder.glob("*.nrrd")).read_bytes().partition(b"\n\n")
+    header = dict(line.split(": ") for line in head.decode().splitlines() if ": " in line and line[0] != "#")
+    dose_gy = np.frombuffer(gzip.decompress(packed), "<f4").reshape([int(n) for n in header["sizes"].split()][::-1])
+    grid = Grid(tuple(map(float, header["space origin"].strip("()").split(","))), (2.5,) * 3, dose_gy.shape)
+    body = next(roi for roi in read_rois(pydicom.dcmread(next(folder.glob("RTSTRUCT/*")))) if roi.name == "BODY")
+    axis, z = np.arange(-250.0, 250), np.unique([contour[0, 2] for contour in body.contours])
+    water = Case(CtScan(np.zeros((len(z), 500, 500), np.int16), axis, axis, z, "HFS"), (body,), Identity({}, "", ""))
+    anatomy = build_anatomy(water, GENERIC_DENSITY_TABLE, 2.5)
+    return scaled_gamma(
+        anatomy, recalculate(read_plan(next(folder.glob("RTPLAN/*"))), anatomy, load_machine()), grid, dose_gy
+    )
+
+
+def held_out_errors_pct(name):
+    """Fit without every second field size from 3 to 30 cm. The worst errors on those, in depth dose and in output."""
+    curves = usable(read_scans(shared("beam_data", "open", name))[0]["6"])
+    sized = [
+        [c.field_mm[0] for c in curves if c.kind in ("depth dose", "TPR")],
+        *(c.positions_mm for c in curves if c.kind == "output"),
+    ]
+    held = [
+        size
+        for sizes in map(np.unique, sized)
+        for size in sizes[(sizes >= 30) & (sizes <= 300)][1::2]
+        if abs(size - 100) > 5
+    ]
+    model = fit_beam_model(for_fitting(curves, held), "6")
+    depth = agreements([c for c in curves if c.kind in ("depth dose", "TPR") and c.field_mm[0] in held], model)
+    (output,) = agreements([curve for curve in curves if curve.kind == "output"], model)
+    off = 100 * (output.computed / output.measured - 1)[np.isin(output.curve.positions_mm, held)]
+    return max((one.worst_pct for one in depth), key=abs), float(max(off, key=abs))

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from beamwright import Refusal, __version__
-from beamwright_bridge.commands import bouquets, breast, jobs, planning, service
+from beamwright_bridge.commands import bouquets, breast, commission, jobs, planning, service
 from beamwright_bridge.commands.common import BROKEN, REFUSED, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(planning.app)
 app.add_typer(service.app)
+app.add_typer(commission.app)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(bouquets.app, name="bouquets")
 app.add_typer(breast.app, name="breast")

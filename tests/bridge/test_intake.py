@@ -167,10 +167,16 @@ def test_a_breast_route_waits_for_tangents(bridge, breast_case, breast_plan, tmp
     assert "from Tangents" in [choice["value"] for choice in plan_of(bridge, bridge.reach("delivered")[0])["choices"]]
 
 
-def test_a_real_compressed_export_with_its_own_dose(bridge):
-    folder = real_case("breast-small")
-    bridge.start().send(*(path for path in folder.rglob("*") if path.is_file()), title="BREAST-50-25", options=["-xw"])
+def test_compressed_images(bridge, export):
+    for path in slices(export):
+        subprocess.run([tool("dcmcjpeg"), path, path], check=True)
+    assert "JPEG Lossless" in bridge.start().send(export, options=["-xs"])
     assert bridge.reach("delivered")[0]["passes"]
+
+
+def test_a_real_export_whose_own_plan_and_dose_start_nothing(bridge):
+    shutil.copytree(real_case("breast-small"), bridge.inbox / "Breast-50-25" / "patient")
+    assert bridge.start().reach("delivered")[0]["passes"]
 
 
 def test_a_returned_dose_brings_one_corrected_plan_and_no_loop(bridge, export, tmp_path):

@@ -1,16 +1,22 @@
+import subprocess
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+import beamwright
 from beamwright.beams.frame import BeamFrame
 from beamwright.beams.view import VIEW_SHAPE, Window
 from beamwright.delivery.beam import Field, number_beamlets
 from beamwright.delivery.fluence import delivered_fluence
 from beamwright.delivery.sequencing import sequence
+from beamwright.dose.recalculation import recalculate
+from beamwright.formats.dicom.linac import read_identity
 from beamwright.formats.dicom.plan_reader import read_plan
-from support import real_case
+from beamwright.machine.mlc import LEAF_WIDTHS_MM, Mlc
+from support import real_case, tool
 
 
 def random_field(mlc, seed, x, width):
@@ -40,16 +46,43 @@ def assert_deliverable(beam, mlc):
     assert max(x1, -x2) <= mlc.x_jaw_overtravel_mm and max(y1, -y2) <= mlc.y_jaw_overtravel_mm
 
 
+def with_mlc(machine, model):
+    return machine.model_copy(update={"mlc": Mlc(model=model)})
+
+
+# Mean error in MU, where the fluence is 20 to 100.
+@pytest.mark.parametrize(("technique", "tolerance_mu"), [("sliding-window", 1.0), ("step-and-shoot", 3.0)])
+@pytest.mark.parametrize("model", LEAF_WIDTHS_MM)
+@settings(max_examples=25)
 @given(st.integers(0, 999), st.floats(-145, 100), st.floats(15, 290))
-def test_sliding_windows_are_deliverable_and_faithful(machine, seed, x, width):
+def test_the_contract_of_every_mlc_and_technique(machine, model, technique, tolerance_mu, seed, x, width):
+    machine = with_mlc(machine, model)
     field = random_field(machine.mlc, seed, x, width)
-    beams = sequence(field, machine)
+    beams = sequence(field, machine, technique)
     for beam in beams:
         assert_deliverable(beam, machine.mlc)
-        assert (np.diff(beam.leaves_mm, axis=0) >= 0).all()
+        assert beam.is_dynamic == (technique == "sliding-window")
+        assert not beam.is_dynamic or (np.diff(beam.leaves_mm, axis=0) >= 0).all()
     error = sum(delivered_fluence(beam, machine.energies[0]) for beam in beams) - field.fluence
-    assert np.abs(error[field.beamlets >= 0]).mean() < 1 + 1.2 * (len(beams) - 1)
-    assert error[field.beamlets < 0].clip(0).max() < 12 + 0.06 * sum(beam.mu for beam in beams)
+    assert np.abs(error[field.beamlets >= 0]).mean() < tolerance_mu + 1.2 * (len(beams) - 1)
+    closed = (field.beamlets < 0) & (field.window.open_share() > 0)
+    assert error[closed].mean() < 0.03 * sum(beam.mu for beam in beams)
+
+
+@pytest.mark.parametrize("technique", ["sliding-window", "step-and-shoot"])
+@pytest.mark.parametrize("model", LEAF_WIDTHS_MM)
+def test_a_whole_plan_on_every_mlc_and_technique(case, machine, tmp_path, model, technique):
+    machine = with_mlc(machine, model).model_copy(update={"delivery": technique})
+    (tmp_path / "linac.yaml").write_text(machine.as_yaml())
+    plan = beamwright.plan(case, protocol="lung-60-30", angles="0,200,250,290,330", machine=tmp_path / "linac.yaml")
+    beamwright.write_plan(plan, tmp_path / "out")
+    assert plan.passes and plan.statistics.hottest_gy("target", 0.02) < 1.09 * 60
+    written = read_plan(tmp_path / "out" / "rtplan.dcm")
+    for one in written.beams:
+        assert_deliverable(one.beam, machine.mlc)
+    assert np.abs(recalculate(written, plan.setup.anatomy, machine) - plan.dose_gy).max() < 0.02
+    assert read_identity(tmp_path / "out" / "rtplan.dcm")[0]["mlc"] == {"model": model, "x_jaws": model != "Agility"}
+    assert subprocess.run([tool("dciodvfy"), tmp_path / "out" / "rtplan.dcm"], capture_output=True).returncode == 0
 
 
 def test_leaves_give_the_fluence_that_eclipse_says(machine):

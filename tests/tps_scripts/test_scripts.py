@@ -1,4 +1,4 @@
-"""Each script against a running bridge. DCMTK's dcmqrscp plays Varian's DICOM daemon."""
+"""Each script against a running bridge. DCMTK's movescu is real, and pynetdicom plays Varian's DICOM daemon."""
 
 import json
 import os
@@ -12,12 +12,15 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+from pynetdicom import AE, evt
+from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelMove
 
 import beamwright
 from beamwright.beams.view import CENTRES_MM, VIEW_SHAPE
 from beamwright.formats.dicom.case_writer import write_case
+from beamwright_bridge.sending import without_delay
 from breast_checks import write_physicians_plan
-from bridge_support import DCMTK, Bridge, exported, free_port, running, until
+from bridge_support import DCMTK, Bridge, exported, until
 from support import ROOT, result, run, tool, with_rois
 
 SCRIPTS, STAND_INS = ROOT / "tps_scripts", Path(__file__).parent / "stand_ins"
@@ -26,18 +29,25 @@ SCRIPTS, STAND_INS = ROOT / "tps_scripts", Path(__file__).parent / "stand_ins"
 class Clinic(Bridge):
     def __init__(self, folder):
         super().__init__(folder)
-        self.daemon_port = free_port()
-        (folder / "aria").mkdir()
-        (folder / "aria.cfg").write_text(
-            f"NetworkTCPPort = {self.daemon_port}\nMaxPDUSize = 131072\nMaxAssociations = 16\n"
-            f"HostTable BEGIN\nbw = (BW_SCRIPT, 127.0.0.1, {self.port})\nHostTable END\n"
-            "VendorTable BEGIN\nVendorTable END\n"
-            f"AETable BEGIN\nVMSDBD {folder / 'aria'} RW (100, 1024mb) ANY\nAETable END\n"
-        )
+        self.database, self.daemon = [], AE("VMSDBD")
+        self.daemon.require_called_aet, self.daemon.require_calling_aet = True, ["ESAPI"]
+        self.daemon.add_supported_context(StudyRootQueryRetrieveInformationModelMove)
+        for sop_class in (pydicom.uid.CTImageStorage, pydicom.uid.RTStructureSetStorage, pydicom.uid.RTPlanStorage):
+            self.daemon.add_requested_context(sop_class)
+        server = self.daemon.start_server(("127.0.0.1", 0), block=False, evt_handlers=[(evt.EVT_C_MOVE, self._move)])
+        self.daemon_port = server.server_address[1]
+
+    def _move(self, event):
+        """Varian's daemon finds a series or an object by its own UID alone."""
+        key = {"SERIES": "SeriesInstanceUID", "IMAGE": "SOPInstanceUID"}[event.identifier.QueryRetrieveLevel]
+        found = [dataset for dataset in self.database if dataset.get(key) == event.identifier.get(key)]
+        yield "127.0.0.1", self.port, {"evt_handlers": [(evt.EVT_CONN_OPEN, without_delay)]}
+        yield len(found)
+        yield from ((0xFF00, dataset) for dataset in found)
 
     def admit(self, folder):
         """Put an export into the database, and return its patient ID, series UID and structure set UID."""
-        subprocess.run([tool("dcmqridx"), self.folder / "aria", *folder.iterdir()], check=True)
+        self.database += map(pydicom.dcmread, folder.iterdir())
         structure_set = pydicom.dcmread(folder / "RS.dcm")
         return [
             structure_set.PatientID,
@@ -65,8 +75,8 @@ class Clinic(Bridge):
 @pytest.fixture(scope="module")
 def clinic(tmp_path_factory):
     clinic = Clinic(tmp_path_factory.mktemp("clinic") / "site")
-    with running([tool("dcmqrscp"), "-c", clinic.folder / "aria.cfg"], clinic.daemon_port, env=DCMTK):
-        yield clinic.start()
+    yield clinic.start()
+    clinic.daemon.shutdown()
     clinic.stop()
 
 

@@ -10,42 +10,36 @@ import numpy as np
 from beamwright.breast.planner import high_energy
 from beamwright.breast.radiographs import NAMES, take_radiographs
 from beamwright.breast.setup import set_up
-from beamwright.compute import parallel_map
 from beamwright.formats.dicom.case_writer import write_case
 from beamwright.formats.dicom.plan_reader import read_plan
 from beamwright.formats.dicom.plan_writer import write_rtplan
 from beamwright.optimisation.loop import Optimiser
-from beamwright.optimisation.trial import Trials
 from beamwright.patient.case import Case
 from beamwright.phantoms.breast import breast_patient
 from beamwright.planning.journal import Journal
 from beamwright.planning.plan import Plan
 from beamwright.planning.setup import Brief
 
-CLEARLY_COOLER = 0.005  # Of the prescription, in the body's hottest 20 cc at the same coverage
+CLEARLY_COOLER_CC = 25.0  # Less of the body above 105 %, at the same coverage
 
 
 def optimised_plan(case: Case, brief: Brief) -> Plan:
-    """With no learned model. Energies are mixed where trial plans show that to be clearly better."""
+    """With no learned model. Energies are mixed where a second plan shows that to be clearly better."""
     journal = Journal()
     setup, tangents = set_up(case, brief, read_plan, journal)
-    optimiser, radiographs = Optimiser(setup), take_radiographs(setup, tangents)
-    low, high, trials = setup.machine.lowest_energy, high_energy(setup), Trials(setup, optimiser.sampler, 12_000)
-    options = [
-        [
-            one.field(name, e, np.ones(one.beamlets.max() + 1))
-            for name, one in zip(NAMES, radiographs, strict=True)
-            for e in energies
-        ]
-        for energies in ([low], [low, high or low])
-    ]
-    results = parallel_map(lambda fields: trials.run([*map(trials.prepare, fields)], 120).statistics, options)
-    single, mixed = (
-        one.hottest_gy("body", 20 / one.volume_cc("body")) / setup.prescription.total_gy for one in results
-    )
-    return Plan.of(
-        setup, optimiser.optimise(options[bool(high and single - mixed >= CLEARLY_COOLER)], journal), journal
-    )
+    optimiser, named = Optimiser(setup), list(zip(NAMES, take_radiographs(setup, tangents), strict=True))
+
+    def planned(*energies: str) -> tuple[Plan, float]:
+        fields = [one.field(name, mv, np.ones(one.beamlets.max() + 1)) for name, one in named for mv in energies]
+        plan = Plan.of(setup, optimiser.optimise(fields, journal), journal)
+        return plan, plan.statistics.volume_cc("body", 1.05 * setup.prescription.total_gy)
+
+    low, high = setup.machine.lowest_energy, high_energy(setup)
+    single, hot_cc = planned(low)
+    if high is None or hot_cc < CLEARLY_COOLER_CC:
+        return single
+    mixed, cooler_cc = planned(low, high)
+    return mixed if hot_cc - cooler_cc >= CLEARLY_COOLER_CC else single
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Fit a beam model to measured curves."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +60,11 @@ def _with(base: BeamModel, values: dict[str, float]) -> BeamModel:
 
 def usual_model(energy: str) -> BeamModel:
     """What stands in for anything that is not measured."""
-    base = BeamModel(energy=energy, spectrum=((1.0, 1.0),), radial_profile=_FLATTENED_PROFILE)
+    # Without a filter the beam is peaked, the more so the higher its energy.
+    peaked = tuple((r, (1 + (r * nominal_mv(energy) / 800) ** 2) ** -0.7) for r in _KNOTS_MM.tolist())
+    base = BeamModel(
+        energy=energy, spectrum=((1.0, 1.0),), radial_profile=peaked if energy.endswith("FFF") else _FLATTENED_PROFILE
+    )
     return _with(base, {name: parameter.usual for name, parameter in _parameters(energy).items()})
 
 
@@ -76,7 +79,7 @@ def usable(curves: Sequence[Curve]) -> list[Curve]:
         elif curve.kind in ("output", "head scatter"):
             inside = (at >= SMALLEST_FIELD_MM) & (at <= 400.5) & (curve.readings > 0)
         if min(curve.field_mm) >= SMALLEST_FIELD_MM and inside.sum() > 1 and curve.depth_mm <= DEEPEST_MM:
-            kept.append(replace(curve, positions_mm=at[inside], readings=curve.readings[inside]))
+            kept.append(curve.where(inside))
     return kept
 
 
@@ -97,8 +100,7 @@ def _chosen(curves: Sequence[Curve]) -> list[Curve]:
             chosen += [curve for curve in group if max(curve.field_mm) in sizes]
     for curve in curves:
         if curve.kind == "output":
-            kept = np.isin(curve.positions_mm, _spanning(curve.positions_mm))
-            chosen.append(replace(curve, positions_mm=curve.positions_mm[kept], readings=curve.readings[kept]))
+            chosen.append(curve.where(np.isin(curve.positions_mm, _spanning(curve.positions_mm))))
     return chosen
 
 
@@ -108,7 +110,7 @@ def _misfit(curve: Curve, predicted: np.ndarray, dmax_mm: float) -> np.ndarray:
     if curve.kind == "profile":
         misfit = (predicted - measured) / np.hypot(0.005, 0.7 * np.gradient(measured, at))
     else:
-        misfit = np.log(predicted / measured.clip(1e-3)) / 0.004
+        misfit = np.log(predicted.clip(1e-3) / measured.clip(1e-3)) / 0.004
         if curve.kind in ("depth dose", "TPR"):
             misfit /= np.where(at < dmax_mm, 1 + (dmax_mm - at), 1)
     return misfit * np.sqrt({"output": 8, "primary ratio": 0.3}.get(curve.kind, 4) / len(at))

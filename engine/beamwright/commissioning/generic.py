@@ -9,7 +9,7 @@ import numpy as np
 from beamwright.commissioning.fit import fit_beam_model, rounded, usual_model
 from beamwright.commissioning.kernel_table import fit_kernel_table, read_columns
 from beamwright.commissioning.spectrum import Spectrum, fit_spectrum
-from beamwright.formats.scans.table import read_scan_table
+from beamwright.formats.scans.folder import read_scans
 from beamwright.machine.linac import Machine
 from beamwright.machine.mlc import Mlc
 from beamwright.settings import shipped
@@ -30,10 +30,7 @@ def published_spectrum(beam_data: Path, name: str) -> Spectrum:
 
 
 def generic_machine(beam_data: Path) -> Machine:
-    curves = [
-        curve for path in sorted((beam_data / "open" / "tg71_6MV").glob("*.csv")) for curve in read_scan_table(path)
-    ]
-    six = fit_beam_model(curves, "6")
+    six = fit_beam_model(read_scans(beam_data / "open" / "tg71_6MV")[0]["6"], "6")
     higher = [
         six.model_copy(
             update={

@@ -46,7 +46,7 @@ def whole(path: Path, folder: bool = True) -> Iterator[Path]:
         partial.rename(path)
         sync(path.parent)
     except OSError as error:
-        raise CannotWrite(f"Cannot write {path}: {error.strerror}.") from error
+        raise CannotWrite(f"Cannot write {path}: {error.strerror or error.__cause__ or error}.") from error
     finally:
         if partial.is_dir():
             shutil.rmtree(partial, ignore_errors=True)

@@ -39,9 +39,16 @@ class Machine(Settings):
     energies: Annotated[tuple[BeamModel, ...], Field(min_length=1)]
 
     @model_validator(mode="after")
-    def _one_model_per_energy(self) -> Self:
+    def _is_plausible(self) -> Self:
         if len({model.energy for model in self.energies}) < len(self.energies):
             raise ValueError("an energy is listed twice")
+        hounsfield, density = zip(*self.density_table, strict=True)
+        if not (hounsfield[0] <= -900 and hounsfield[-1] >= 500 and density[0] < 0.1 and max(density) < 25):
+            raise ValueError(
+                "density_table must run from air to bone, in Hounsfield units and density relative to water"
+            )
+        if not all(0.8 < value < 1.2 for hu, value in self.density_table if abs(hu) < 50):
+            raise ValueError("density_table must give about 1 for water")
         return self
 
     @property

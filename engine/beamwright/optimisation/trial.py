@@ -13,6 +13,7 @@ from beamwright.optimisation.sampling import Sampler, SampleStatistics
 from beamwright.optimisation.solver import minimise
 from beamwright.planning.setup import Setup
 
+_POINTS = 6000
 _MAP_STEP_MM = 5.0
 _MISS_STEP = 0.03  # A trial cannot resolve a goal more finely than this share of the prescription.
 
@@ -34,9 +35,9 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, setup: Setup, sampler: Sampler, points: int = 6000) -> None:
+    def __init__(self, setup: Setup, sampler: Sampler) -> None:
         self.setup = setup
-        self._sample = sampler.draw(points)
+        self._sample = sampler.draw(_POINTS)
         self._pressures = Pressures(setup, sampler)
         self._penalties = self._pressures.penalties(self._sample, None)
         # The target's hot and cold spots need the fine optimiser, so here they only count through the cost.

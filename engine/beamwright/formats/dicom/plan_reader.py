@@ -80,7 +80,7 @@ def _unmodelled(item: Dataset) -> list[str]:
     return found
 
 
-def _energy(item: Dataset) -> str:
+def beam_energy(item: Dataset) -> str:
     modes = item.get("PrimaryFluenceModeSequence") or []
     mode = next((str(one.get("FluenceModeID") or "") for one in modes if one.get("FluenceMode") == "NON_STANDARD"), "")
     return f"{float(item.ControlPointSequence[0].get('NominalBeamEnergy') or 0):.0f}{mode.upper()}"
@@ -135,7 +135,7 @@ def _beam(item: Dataset, mu: float, fractions: int, positions: dict[int, str]) -
     if item.ControlPointSequence[0].get("IsocenterPosition") is None:
         unmodelled.append("no isocentre")
     name = str(item.get("BeamName") or f"Beam {item.BeamNumber}")
-    beam = Beam(name, frame, _energy(item), mu, _weights(item, bool(mu) and not unmodelled), *_collimation(item))
+    beam = Beam(name, frame, beam_energy(item), mu, _weights(item, bool(mu) and not unmodelled), *_collimation(item))
     return ImportedBeam(beam, fractions, tuple(unmodelled), _is_portal(item, mu), _optimal_fluence(item))
 
 

@@ -1,6 +1,6 @@
 """One measured curve, whatever file it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -40,6 +40,9 @@ class Curve:
         if not (0 <= curve.depth_mm <= 400 and min(curve.field_mm) >= 0 and max(curve.field_mm) <= 400.5):
             raise ValueError("depths and field sizes must lie between 0 and 400 mm")
         return curve
+
+    def where(self, kept: np.ndarray | list[bool]) -> "Curve":
+        return replace(self, positions_mm=self.positions_mm[kept], readings=self.readings[kept])
 
     @property
     def label(self) -> str:

@@ -1,5 +1,6 @@
 """Measurements as CSV, one reading to a row."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from beamwright.errors import Refusal
 from beamwright.formats.scans.curve import Curve, Kind
-from beamwright.formats.tables import Table, read_table
+from beamwright.formats.tables import Table, number, read_table, read_text
 
 _READINGS = ("dose", "pdd", "tpr", "tmr", "output_factor", "sc", "relative_fluence", "off_axis_ratio")
 _LENGTHS = ("ssd", "field", "depth", "x", "r")
@@ -74,3 +75,30 @@ def read_scan_table(path: Path) -> list[Curve]:
         case "sc":
             return curves("head scatter", "field", ())
     return curves("primary ratio", "r", ("depth",) if "depth" in lengths else ())
+
+
+def _is_matrix_header(columns: list[str]) -> bool:
+    """A corner cell, then field sizes."""
+    sizes = [column for column in columns[1:] if column]
+    return len(sizes) >= 3 and not columns[0][:1].isdigit() and all(re.fullmatch(r"\d+(_\d+)?", size) for size in sizes)
+
+
+def read_output_matrix(path: Path) -> list[Curve]:
+    """Eclipse's table of output factors, with X sizes across and Y sizes down, in cm. Its square fields are used."""
+    table = read_table(path, lambda columns: _is_header(columns) or _is_matrix_header(columns))
+    if not table or _is_header(table.columns):
+        return []
+    across = {number(column.replace("_", ".")): column for column in table.columns[1:] if column}
+    down = table.numbers(table.columns[0])
+    points = [
+        (10 * size, number(row[across[size]]))
+        for size, (_, row) in zip(down, table.rows, strict=True)
+        if row.get(across.get(size, "?"))
+    ]
+    text = read_text(path).lower()
+    stated = [re.search(rf"{words}\D*?\[?cm\]?\W+(\d+\.?\d*)", text) for words in ("(?:ssd|spd)", "depth")]
+    if not (stated[0] and stated[1]):
+        raise Refusal(
+            f"{path.name} does not say how it was measured. Add the lines `SSD [cm]: 95` and `Depth [cm]: 5` on top."
+        )
+    return [Curve.of("output", points, ssd_mm=10 * float(stated[0][1]), depth_mm=10 * float(stated[1][1]))]

@@ -1,0 +1,66 @@
+"""A machine's identity, from a plan that its TPS exported."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+
+from beamwright.errors import Refusal
+from beamwright.formats.dicom.files import PLAN, numbers, open_as, reading
+from beamwright.formats.dicom.plan_reader import beam_energy, treatment_items
+from beamwright.machine.mlc import LEAF_WIDTHS_MM, leaf_boundaries_mm
+
+
+def _mlc(beam: Dataset) -> dict[str, Any]:
+    devices = {device.RTBeamLimitingDeviceType: device for device in beam.BeamLimitingDeviceSequence}
+    leaves = [
+        f"{kind} with {one.NumberOfLeafJawPairs} pairs" for kind, one in devices.items() if kind.startswith("MLC")
+    ]
+    if len(leaves) == 1 and "MLCX" in devices:
+        boundaries = numbers(devices["MLCX"], "LeafPositionBoundaries")
+        for model in LEAF_WIDTHS_MM:
+            known = leaf_boundaries_mm(model)
+            if known.shape == boundaries.shape and np.allclose(known, boundaries, atol=0.1):
+                return {"model": model, "x_jaws": bool({"X", "ASYMX"} & set(devices))}
+    called = "Halcyon's MLC" if "MLCX1" in devices else "The plan's MLC"
+    raise Refusal(
+        f"{called} ({' and '.join(leaves)}) is not supported. Beamwright plans for {', '.join(LEAF_WIDTHS_MM)}."
+    )
+
+
+def _tolerance_table(dataset: Dataset, beam: Dataset) -> dict[str, Any] | None:
+    for table in dataset.get("ToleranceTableSequence") or []:
+        if table.ToleranceTableNumber == beam.get("ReferencedToleranceTableNumber"):
+            values = [
+                (one.keyword, float(one.value)) for one in table if one.keyword.endswith("Tolerance") and one.VM == 1
+            ]
+            devices = table.get("BeamLimitingDeviceToleranceSequence") or []
+            values += [
+                (one.RTBeamLimitingDeviceType, float(one.BeamLimitingDevicePositionTolerance)) for one in devices
+            ]
+            label = str(table.get("ToleranceTableLabel") or "")
+            return {"number": int(table.ToleranceTableNumber), "label": label, "tolerances": values}
+    return None
+
+
+def read_identity(path: Path) -> tuple[dict[str, Any], dict[str, float | None]]:
+    """The lines of a machine file, and the plan's energies with their dose rates."""
+    dataset = open_as(path, PLAN)
+    with reading(f"The plan {path.name}"):
+        beams = [beam for beam, _, _ in treatment_items(dataset) if beam.get("RadiationType") == "PHOTON"]
+        shaped = [
+            b for b in beams if any("MLC" in one.RTBeamLimitingDeviceType for one in b.BeamLimitingDeviceSequence)
+        ]
+        if len(names := {str(beam.get("TreatmentMachineName") or "") for beam in shaped}) != 1:
+            raise Refusal(f"{path.name} must have photon beams with an MLC, all on one machine. Export such a plan.")
+        identity = {
+            "name": names.pop() or None,
+            "manufacturer": str(shaped[0].get("Manufacturer") or ""),
+            "model": str(shaped[0].get("ManufacturerModelName") or ""),
+            "mlc": _mlc(shaped[0]),
+            "tolerance_table": _tolerance_table(dataset, shaped[0]),
+        }
+        return identity, {
+            beam_energy(b): float(b.ControlPointSequence[0].get("DoseRateSet") or 0) or None for b in beams
+        }

@@ -1,0 +1,105 @@
+"""The native files of water-tank scanners: PTW `.mcc`, Varian w2CAD and IBA RFA300."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from beamwright.formats.scans.curve import Axis, Curve
+from beamwright.formats.tables import number
+
+Reading = Curve | str  # A curve, or why a scan is left out
+_OFF_AXIS_MM = 2.0
+
+
+def _blocks(text: str, start: str, end: str) -> Iterator[list[str]]:
+    block: list[str] | None = None
+    for line in map(str.strip, text.upper().splitlines()):
+        if block is None and re.match(start, line):
+            block = []
+        if block is not None and re.match(end, line):
+            yield block
+            block = None
+        elif block is not None and line:
+            block.append(line)
+    if block is not None:
+        raise ValueError("it is cut off in the middle of a scan")
+
+
+def _numbers(text: str) -> list[float]:
+    return [number(word) for word in re.split(r"[\s*]+", text.strip(" \t<>="))]
+
+
+def read_mcc(text: str) -> Iterator[Reading]:
+    for block in _blocks(text, r"BEGIN_SCAN\s+\d", r"END_SCAN\s+\d"):
+        about = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in block) if value}
+        points = [_numbers(line)[:2] for line in block[block.index("BEGIN_DATA") + 1 : block.index("END_DATA")]]
+        kind = about["SCAN_CURVETYPE"]
+        shifts = ("SCAN_OFFAXIS_INPLANE", "SCAN_OFFAXIS_CROSSPLANE", "COLL_OFFSET_INPLANE", "COLL_OFFSET_CROSSPLANE")
+        if about.get("MODALITY", "X") != "X" or number(about.get("WEDGE_ANGLE", "0")):
+            yield "a wedged or electron scan"
+        elif any(abs(number(about.get(key, "0"))) > _OFF_AXIS_MM for key in shifts):
+            yield "a scan off the axis"
+        elif kind not in ("PDD", "CROSSPLANE_PROFILE", "INPLANE_PROFILE"):
+            yield f"a scan of type {kind}"
+        else:
+            diagonal = about.get("SCAN_DIAGONAL", "NOT_DIAGONAL") != "NOT_DIAGONAL"
+            yield Curve.of(
+                "depth dose" if kind == "PDD" else "profile",
+                points,
+                field_mm=(number(about["FIELD_CROSSPLANE"]), number(about["FIELD_INPLANE"])),
+                ssd_mm=number(about["SSD"]),
+                depth_mm=0.0 if kind == "PDD" else number(about["SCAN_DEPTH"]),
+                axis="diagonal" if diagonal else "inplane" if kind == "INPLANE_PROFILE" else "crossplane",
+                energy=f"{number(about['ENERGY']):.0f}{'FFF' * (about.get('FILTER') == 'FFF')}",
+            )
+
+
+def _from_points(
+    rows: list[list[float]], is_depth_dose: bool, field_mm: list[float], ssd_mm: float, energy: str | None
+) -> Reading:
+    """From rows of x, y, depth and reading. The coordinates that move say which way the scan runs."""
+    x, y, depth, reading = np.array(rows).reshape(len(rows), 4).T
+    width, length = field_mm
+    details = {"field_mm": (width, length), "ssd_mm": ssd_mm, "energy": energy}
+    along_x, along_y = np.ptp(x) > _OFF_AXIS_MM, np.ptp(y) > _OFF_AXIS_MM
+    if np.hypot(x, y).min() > 3 * _OFF_AXIS_MM or (is_depth_dose and (along_x or along_y)):
+        return "a scan off the axis"
+    if is_depth_dose:
+        return Curve.of("depth dose", np.column_stack([depth, reading]), **details)
+    axis: Axis = "diagonal" if along_x and along_y else "crossplane" if along_x else "inplane"
+    distance = np.copysign(np.hypot(x * along_x, y * along_y), x if along_x else y)
+    return Curve.of(
+        "profile", np.column_stack([distance, reading]), depth_mm=float(np.median(depth)), axis=axis, **details
+    )
+
+
+def _percent_keys(block: list[str]) -> dict[str, str]:
+    return {found[1]: found[2].strip() for line in block if (found := re.match(r"%(\w+)([^#]*)", line))}
+
+
+def read_w2cad(text: str) -> Iterator[Reading]:
+    for block in _blocks(text, r"\$STO[MD]", r"\$ENO[MD]"):
+        about = _percent_keys(block)
+        if about["TYPE"] not in ("OPD", "OPP", "DPR") or about.get("BMTY", "PHO") != "PHO":
+            yield f"a scan of type {about['TYPE']}"
+            continue
+        rows = [_numbers(line) for line in block if line.startswith("<")]
+        found = _from_points(rows, about["TYPE"] == "OPD", _numbers(about["FLSZ"]), number(about["SSD"]), None)
+        # Eclipse lists a diagonal's distance from the axis under x alone.
+        yield replace(found, axis="diagonal") if about["TYPE"] == "DPR" and isinstance(found, Curve) else found
+
+
+def read_rfa300(text: str) -> Iterator[Reading]:
+    for block in _blocks(text, "%", ":EOM"):
+        about = _percent_keys(block)
+        radiation, *energy = about["BMT"].split()
+        if radiation != "PHO" or number(about.get("WEG", "0")):
+            yield "a wedged or electron scan"
+        elif about["SCN"] not in ("DPT", "PRO", "DIA"):
+            yield f"a scan of type {about['SCN']}"
+        else:
+            rows = [_numbers(line) for line in block if line.startswith("=")]
+            mv = f"{number(energy[0]):.0f}" if energy else None
+            yield _from_points(rows, about["SCN"] == "DPT", _numbers(about["FSZ"]), number(about["SSD"]), mv)

@@ -1,0 +1,104 @@
+import json
+import shutil
+
+import numpy as np
+import pydicom
+import pytest
+
+import beamwright
+from beamwright.commissioning.generic import generic_machine
+from beamwright.commissioning.kernel_table import fit_kernel_table
+from beamwright.commissioning.simulate import Simulator
+from beamwright.dose.water import WaterTank, on_axis, reference_field
+from beamwright.formats.scans.curve import Curve
+from beamwright.machine.linac import load_machine
+from beamwright.settings import shipped
+from dose_checks import held_out_errors_pct
+from support import real_case, run, shared
+
+
+@pytest.mark.parametrize("name", ["tg71_6MV", "synergy_6MV", "artiste_6MV"])
+def test_held_out_fields_are_within_1_5_pct(name):
+    assert np.abs(held_out_errors_pct(name)).max() <= 1.5
+
+
+def test_profiles_and_a_calibration_at_depth(tmp_path, capsys):
+    assert (
+        run(
+            "commission",
+            shared("beam_data", "open", "pymedphys_6MV"),
+            "--calibration",
+            "0.812,900,100",
+            "--out",
+            tmp_path / "out",
+        )
+        == 0
+    )
+    rows = json.loads((tmp_path / "out" / "agreement.json").read_text())["curves"]["6"]
+    assert [row[3] for row in rows if "profile" in row[0]] == ["pass"] * 16
+    assert "No output factors" in capsys.readouterr().out
+    # That data set's own statement: 0.812 at this point is 1 at dmax and SSD 100 cm, where its depth dose is about 67.
+    machine = load_machine(str(tmp_path / "out" / "machine.yaml"))
+    assert reference_field(machine.energies[0]).gy_per_mu_at_10_cm == pytest.approx(0.0067, rel=0.015)
+    assert not machine.commissioned
+
+
+def test_an_unflattened_beam_from_a_scanner_file(case, tmp_path):
+    (tmp_path / "scans").mkdir()
+    shutil.copy(shared("beam_data", "open", "samples", "pymcc_10x10FFF.mcc"), tmp_path / "scans")
+    assert run("commission", tmp_path / "scans", "--name", "TB1", "--out", tmp_path / "out") == 0
+    assert {row[3] for row in json.loads((tmp_path / "out" / "agreement.json").read_text())["curves"]["10FFF"]} == {
+        "pass"
+    }
+    plan = beamwright.plan(case, protocol="lung-60-30", angles="0,200,280", machine=tmp_path / "out" / "machine.yaml")
+    beamwright.write_plan(plan, tmp_path / "plan")
+    beam = pydicom.dcmread(tmp_path / "plan" / "rtplan.dcm").BeamSequence[0]
+    assert (beam.TreatmentMachineName, beam.PrimaryFluenceModeSequence[0].FluenceModeID) == ("TB1", "FFF")
+
+
+def test_the_shipped_files_are_what_this_code_makes(machine):
+    physics = shared("beam_data", "physics")
+    table = fit_kernel_table(sorted(physics.glob("kernels_mono_*.csv")), physics / "nist_attenuation.csv")
+    assert table == json.loads(shipped("physics", "kernels.json").read_text())
+    for rebuilt, stored in zip(generic_machine(shared("beam_data")).energies, machine.energies, strict=True):
+        assert reference_field(rebuilt).primary_gy_per_mu[15:] == pytest.approx(
+            reference_field(stored).primary_gy_per_mu[15:], rel=3e-3
+        )
+
+
+def test_a_parallel_beam_gives_the_tpr_of_real_set_ups(machine):
+    model, depths = machine.energies[0], np.array([30.0, 100, 200])
+    real = np.array(
+        [WaterTank.under(100, 100, 1000 - depth, model).dose(model).at(on_axis([depth]))[0] for depth in depths]
+    )
+    (quick,) = Simulator([Curve("TPR", depths, np.ones(3))], model).predict(model)
+    assert quick == pytest.approx(real / real[1], rel=0.006)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "mlc", "energies"),
+    [
+        ("breast-small", "RTPLAN/*", "Millennium 120", ["6", "10"]),
+        ("other", "chestwall-plans/*3PLANS*/*t23.dcm", "Agility", ["6", "15"]),
+    ],
+)
+def test_identity_and_density_from_the_site(case, tmp_path, name, pattern, mlc, energies):
+    theirs = pydicom.dcmread(path := next(real_case(name).glob(pattern)), force=True)
+    (tmp_path / "ct.csv").write_text("HU;Relative electron density\n1000;1,5\n-1000;0\n0;1,1\n")
+    assert run("commission", "--plan", path, "--density-table", tmp_path / "ct.csv", "--out", tmp_path / "out") == 0
+    plan = beamwright.plan(case, protocol="lung-60-30", angles="0,200,280", machine=tmp_path / "out" / "machine.yaml")
+    assert (plan.setup.machine.mlc.model, [one.energy for one in plan.setup.machine.energies]) == (mlc, energies)
+    assert np.median(plan.setup.anatomy.density[plan.setup.anatomy.mask("cord")]) == pytest.approx(1.1)
+    beamwright.write_plan(plan, tmp_path / "plan")
+    ours = pydicom.dcmread(tmp_path / "plan" / "rtplan.dcm")
+    assert ours.BeamSequence[0].TreatmentMachineName == theirs.BeamSequence[0].TreatmentMachineName
+    assert ours.get("ToleranceTableSequence") == theirs.get("ToleranceTableSequence")
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "words"),
+    [("other", "lung-plans/halcyon_plan/*", "Halcyon"), ("lung-right", "RTPLAN/*", "40 pairs")],
+)
+def test_other_mlcs_are_refused_by_name(tmp_path, capsys, name, pattern, words):
+    assert run("commission", "--plan", next(real_case(name).glob(pattern)), "--out", tmp_path / "out") == 2
+    assert words in capsys.readouterr().err

@@ -1,0 +1,44 @@
+"""The same patient gives the same plan, however the export is saved."""
+
+from functools import cache
+
+import pydicom
+import pytest
+
+import beamwright
+import transforms
+from beamwright.evaluation.endpoints import Endpoint
+from support import RIGHT_ANGLES, real_case
+
+CASES = {
+    "lung-right": ("lung-60-30", [("lungs", "mean"), ("lungs", "V20Gy"), ("heart", "mean"), ("target", "D2%"), ("target", "D99%"), ("body", "D0.03cc")]),
+    "breast-small": ("breast-50-25", [("ipsilateral_lung", "V20Gy"), ("heart", "mean"), ("target", "V95%"), ("target", "V100%"), ("body", "D0.03cc")]),
+}  # fmt: skip
+
+
+def planned(name, folder, turn=None):
+    angles = [(turn or float)(float(angle)) % 360 for angle in RIGHT_ANGLES.split(",")]
+    return beamwright.plan(
+        beamwright.read_case(folder), protocol=CASES[name][0], angles=angles if "lung" in name else None
+    )
+
+
+def scores(name, plan):
+    return {key: Endpoint(*key).measure(plan.statistics, plan.setup.prescription.total_gy) for key in CASES[name][1]}
+
+
+@cache
+def usual_scores(name):
+    return scores(name, planned(name, real_case(name)))
+
+
+@pytest.mark.parametrize("transform", transforms.TRANSFORMS)
+@pytest.mark.parametrize("name", CASES)
+def test_scores_stay_within_2_pct(name, transform, tmp_path):
+    images, structure_set = transforms.load(real_case(name))
+    turn = transforms.TRANSFORMS[transform](images, structure_set)
+    transforms.save([*images, structure_set], tmp_path / "in")
+    plan = planned(name, tmp_path / "in", turn)
+    assert scores(name, plan) == pytest.approx(usual_scores(name), rel=0.02)
+    beamwright.write_plan(plan, tmp_path / "out")
+    assert pydicom.dcmread(tmp_path / "out" / "rtplan.dcm").PatientName == images[0].PatientName
