@@ -10,10 +10,8 @@ import transforms
 from beamwright.evaluation.endpoints import Endpoint
 from support import RIGHT_ANGLES, real_case
 
-CASES = {
-    "lung-right": ("lung-60-30", [("lungs", "mean"), ("lungs", "V20Gy"), ("heart", "mean"), ("target", "D2%"), ("target", "D99%"), ("body", "D0.03cc")]),
-    "breast-small": ("breast-50-25", [("ipsilateral_lung", "V20Gy"), ("heart", "mean"), ("target", "V95%"), ("target", "V100%"), ("body", "D0.03cc")]),
-}  # fmt: skip
+CASES = {"lung-right": ("lung-60-30", "lungs"), "breast-small": ("breast-50-25", "ipsilateral_lung")}
+SCORES = [("heart", "mean"), ("target", "D2%"), ("target", "D95%"), ("target", "V100%"), ("body", "D0.03cc")]
 
 
 def planned(name, folder, turn=None):
@@ -24,7 +22,8 @@ def planned(name, folder, turn=None):
 
 
 def scores(name, plan):
-    return {key: Endpoint(*key).measure(plan.statistics, plan.setup.prescription.total_gy) for key in CASES[name][1]}
+    keys = [*SCORES, (CASES[name][1], "mean"), (CASES[name][1], "V20Gy")]
+    return {key: Endpoint(*key).measure(plan.statistics, plan.setup.prescription.total_gy) for key in keys}
 
 
 @cache

@@ -51,10 +51,11 @@ class Assembler:
         job_id = export["job_id"]
         if isinstance(outcome, Work):
             job_id = self._queue(export, outcome, job, spare)
+        elif job and job["state"] == "cancelled":
+            pass
         elif isinstance(outcome, Refusal):
-            if not job or job["state"] != "cancelled":
-                job_id = self._report(export, spare, "held", str(outcome))
-        elif outcome.reason and (spare or not job):
+            job_id = self._report(export, spare, "held", str(outcome))
+        elif outcome.reason and (spare or not job or not outcome.timed):
             job_id = self._report(export, spare, "waiting", outcome.reason)
         dirty = isinstance(outcome, Wait) and outcome.timed
         if (job_id, dirty) != (export["job_id"], export["dirty"]):

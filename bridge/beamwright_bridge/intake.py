@@ -25,6 +25,10 @@ class NoRoom(Refusal):
     """A limit or the disk is in the way. The object itself may be sound."""
 
 
+class TooLarge(NoRoom):
+    """Past a limit on one object or series, which waiting will not change."""
+
+
 @dataclass(frozen=True)
 class Origin:
     party: str  # For the audit trail
@@ -43,8 +47,6 @@ class Intake:
 
     def lack_of_room(self, size: int = 0) -> str | None:
         limits = self._site.limits
-        if size > limits.object_mb * 2**20:
-            return f"The object is over the limit of {limits.object_mb:g} MB."
         if self._spool_bytes + size > limits.spool_gb * 2**30:
             return f"The spool is at its limit of {limits.spool_gb:g} GB."
         if shutil.disk_usage(self._store.spool).free - size < limits.min_free_gb * 2**30:
@@ -53,6 +55,8 @@ class Intake:
 
     def receive(self, size: int, write: Callable[[BinaryIO], object], origin: Origin) -> None:
         """Raises NoRoom, or another refusal if the object is damaged."""
+        if size > self._site.limits.object_mb * 2**20:
+            raise TooLarge(f"The object is over the limit of {self._site.limits.object_mb:g} MB.")
         if reason := self.lack_of_room(size):
             raise NoRoom(reason)
         path, kept = self._store.spool / f"{secrets.token_hex(12)}.dcm", False
@@ -90,7 +94,7 @@ class Intake:
                 and not known
                 and store.value(in_series, patient, summary.series) >= self._site.limits.slices
             ):
-                raise NoRoom(f"The series is over the limit of {self._site.limits.slices} slices.")
+                raise TooLarge(f"The series is over the limit of {self._site.limits.slices} slices.")
             if known:
                 store.update("objects", known["id"], current=0)
             columns = asdict(summary) | {"slices": json.dumps(summary.slices), "file_name": origin.file_name}
@@ -122,6 +126,8 @@ class Intake:
     def _structure_set_arrived(self, summary: Summary, object_id: int, origin: Origin) -> None:
         store, of_it = self._store, (summary.patient_id, summary.uid)
         mine = "kind = 'case' AND patient_id = ? AND uid = ?"
+        given_up = "job_id IN (SELECT id FROM jobs WHERE state = 'cancelled' AND fingerprint IS NULL)"
+        store.run(f"DELETE FROM exports WHERE {mine} AND {given_up}", *of_it)
         # A request that was answered is done with. Everything else follows the new contours.
         answered = "request_id IS NOT NULL AND job_id IN (SELECT id FROM jobs WHERE state = 'planned')"
         store.run(f"DELETE FROM exports WHERE {mine} AND object_id != ? AND {answered}", *of_it, object_id)

@@ -23,7 +23,7 @@ from beamwright import Refusal
 from beamwright.formats.dicom.files import files_under, is_request_file, peek_class
 from beamwright.formats.dicom.summary import KINDS
 from beamwright_bridge.exchange import REQUEST_ID, REQUEST_SUFFIX, ScriptRequest, folder_request, refusal_reply
-from beamwright_bridge.intake import Intake, NoRoom, Origin
+from beamwright_bridge.intake import Intake, NoRoom, Origin, TooLarge
 from beamwright_bridge.outbox import replace_text, reply_path
 from beamwright_bridge.site import Site
 from beamwright_bridge.store import Store
@@ -136,7 +136,7 @@ class Watcher(FileSystemEventHandler):
                     origin = Origin(party, self._site.route_for_folder(name.split("/")[0]).name, folder, path.name)
                     self._intake.receive(stamp[0], lambda file: shutil.copyfileobj(source, file), origin)
             except Refusal as refusal:
-                if isinstance(refusal, NoRoom) and (refusal.__cause__ or self._intake.lack_of_room()):
+                if isinstance(refusal, NoRoom) and not isinstance(refusal, TooLarge):
                     raise  # The disk's fault, not the file's: it stays to be taken later.
                 log.warning("a file in the watched folder was not taken; see the audit trail")
                 self._intake.note_refusal(party, refusal)

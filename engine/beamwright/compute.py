@@ -25,20 +25,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 THREADS_VARIABLE = "BEAMWRIGHT_THREADS"
 _MOST_USEFUL_THREADS = 8
 _POOL_NAME = "beamwright-kernel"
-_kernels: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
     """Compile a numeric function, and cache it on disk."""
     fast_but_keeps_infinity = {"contract", "reassoc", "arcp", "nsz", "afn"}
     options = {"cache": True, "nogil": True, "fastmath": fast_but_keeps_infinity, "error_model": "numpy"}
-    _kernels.append(numba.njit(**options)(function))
-    return cast(Function, _kernels[-1])
+    return cast(Function, numba.njit(**options)(function))
 
 
-def is_compiled() -> bool:
-    """Whether the cache has been filled since the install, going by the kernels that are imported so far."""
-    return all(any(Path(one.stats.cache_path).glob("*.nbi")) for one in _kernels)
+def is_cached(compiled: Any) -> bool:
+    """Whether a kernel has been compiled since its source last changed."""
+    source = Path(compiled.py_func.__code__.co_filename)
+    indices = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.__name__}-*.nbi")
+    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indices)
 
 
 def thread_budget() -> int:

@@ -14,9 +14,8 @@ machine = load_machine()
 print(f"TG-71 depth dose, worst: {np.abs(dose_checks.water_errors_pct(machine.energies[0])).max():.1f} %")
 for energy in ("6", "15"):
     for field_mm in (30, 100):
-        print(
-            f"Lung slab, {energy} MV, {field_mm} mm, worst: {np.abs(dose_checks.slab_errors_pct(machine.beam_model(energy), field_mm)).max():.1f} %"
-        )
+        errors = dose_checks.slab_errors_pct(machine.beam_model(energy), field_mm)
+        print(f"Lung slab, {energy} MV, {field_mm} mm, worst: {np.abs(errors).max():.1f} %")
 with tempfile.TemporaryDirectory() as scratch:
     print("Eclipse boost: scale {:.3f}, gamma {:.1f} %".format(*dose_checks.eclipse_boost(Path(scratch))))
 print("Eclipse pelvis: scale {:.3f}, gamma {:.1f} %".format(*dose_checks.eclipse_pelvis()))

@@ -1,4 +1,6 @@
-"""Time every path that users call, on a quiet Linux machine: `python tests/benchmarks/speed.py [--peer PYTHON] [PART...]`.
+"""Time every path that users call, on a quiet Linux machine.
+
+    python tests/benchmarks/speed.py [--peer PYTHON] [PART...]
 
 PYTHON is that of an environment with pyRadPlan. With no part named, all run.
 """
@@ -104,9 +106,7 @@ def kernels(_):
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         crowded = dose_s("2")
         busy.kill()
-    print(
-        f"accurate dose of 7 beams: {two:.2f} s; two cores give {one / two:.2f}x; a busy core costs {crowded / two:.2f}x"
-    )
+    print(f"accurate dose: {two:.2f} s; two cores give {one / two:.2f}x; a busy core costs {crowded / two:.2f}x")
 
 
 def start_up(_):

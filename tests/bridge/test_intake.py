@@ -110,6 +110,14 @@ def test_an_unclear_case_is_held_until_a_person_answers(bridge, export, capsys):
     assert "answered" in capsys.readouterr().out
 
 
+def test_a_cancelled_case_starts_afresh_when_it_is_exported_again(bridge, export):
+    bridge.start().send(export / "RS.dcm")
+    bridge.reach("waiting")
+    assert run("jobs", "cancel", 1, "--state", bridge.state) == 0
+    bridge.send(export)
+    bridge.reach("cancelled", "delivered")
+
+
 def test_the_watched_folder(bridge, export, tmp_path):
     folder = shutil.copytree(export, bridge.inbox / "lung-60-30" / "there at start")
     (folder / "request.yaml").write_text("angles: 0,200,280\n")

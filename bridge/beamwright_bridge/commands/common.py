@@ -78,7 +78,7 @@ def say(message: str) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress | None]:
     """On a terminal only."""
-    from beamwright.compute import is_compiled
+    from beamwright.dose.transport import is_compiled
 
     if not is_compiled():
         say("First run: compiling the dose kernels. This takes up to a minute, once.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamwright.compute import kernel
+from beamwright.compute import is_cached, kernel
 from beamwright.dose.kernels import Cones
 
 
@@ -73,6 +73,11 @@ def _turn(values: np.ndarray, planes: np.ndarray, strides: np.ndarray, back: boo
                     values[k, j, i] += planes[np.uint64(first + i * stride)]
                 else:
                     planes[np.uint64(first + i * stride)] = values[k, j, i]
+
+
+def is_compiled() -> bool:
+    """Every dose needs the sweep, so it stands for all the kernels."""
+    return is_cached(_sweep)
 
 
 def spread(released: np.ndarray, thickness_mm: np.ndarray, cones: Cones) -> np.ndarray:

@@ -26,4 +26,6 @@ def gamma_pass_pct(
         difference = (grid.sample(dose_gy, points + offsets[index] * distance_mm) - wanted) / (top * dose_pct / 100)
         failing = difference**2 + used[index] > 1 + 1e-6
         points, wanted = points[failing], wanted[failing]
-    return 100 * (1 - len(points) / np.count_nonzero(counted))
+        if not len(points):
+            break
+    return 100 * (1 - len(points) / int(np.count_nonzero(counted)))

@@ -19,6 +19,7 @@ from beamwright.planning.journal import Journal
 from beamwright.planning.protocol import TARGET
 from beamwright.planning.setup import DEVICE, Setup
 
+_NEAR_SCAN_END_MM = 15.0
 _SOFT_TISSUE = (0.85, 1.15)
 
 
@@ -136,6 +137,9 @@ class Plan(Delivery):
                 ]
                 if crossing:
                     notes.append(f"{what} lies in the path of {', '.join(crossing)}. Check the dose in and behind it.")
+        planes = anatomy.grid.box(self.setup.targets, _NEAR_SCAN_END_MM)[0]
+        if planes.start == 0 or planes.stop == anatomy.grid.shape[0]:
+            notes.append("The CT ends close to the target, so scatter from beyond it is missing from the dose.")
         if self.setup.tps_ratio is not None:
             notes.append("This plan is tuned to the TPS's dose. The dose shown here is still Beamwright's own.")
         if DEVICE in anatomy.structures:
