@@ -15,7 +15,7 @@ from support import edit
 def their_machine(machine):
     def changed(model):
         differences = {
-            "calibration": Calibration(cgy_per_mu=0.975),
+            "calibration": Calibration(cgy_per_mu=0.965),
             "spectrum": tuple((0.88 * mev, share) for mev, share in model.spectrum),
             "source_sigma_mm": model.source_sigma_mm + 0.8,
             "leaf_gap_mm": 1.1,

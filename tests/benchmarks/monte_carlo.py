@@ -2,15 +2,16 @@
 
     python tests/benchmarks/monte_carlo.py PYTHON_WITH_OMPMC WORK_DIR
 
-ompMC is GPL, so it stays in an environment of its own. Its doses are kept in WORK_DIR, and used again.
+ompMC is GPL, so it stays in an environment of its own. Batches are added to the noisiest field until all are quiet
+enough. They are kept in WORK_DIR, so a run can be stopped and taken up again.
 """
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from beamwright import read_case
@@ -28,43 +29,21 @@ from beamwright.patient.names import find_roi
 from dose_checks import table
 from support import real_case, shared
 
-# Case, the ROI whose part in the field is the target, gantry, jaws round that ROI's centre, and photons per mm2.
+# Case, the ROI whose part in the field is the target, gantry, and jaws round that ROI's centre.
 FIELDS = {
-    "tumour": ("lung-right", "GTV-1", 300, Window(-30, 30, -30, 30), 360),
-    "lung 3 x 3": ("lung-right", "Lung L", 0, Window(-15, 15, -15, 15), 750),
-    "tangent": ("breast-small", "Breast", 310, Window(-35, 50, -35, 35), 340),
+    "tumour": ("lung-right", "GTV-1", 300, Window(-20, 20, -20, 20)),
+    "lung 3 x 3": ("lung-right", "Lung L", 0, Window(-15, 15, -15, 15)),
+    "tangent": ("breast-small", "Breast", 310, Window(-25, 35, -20, 20)),
 }
 GY_PER_MEV_PER_GRAM = 1.602177e-10
+BATCH_HISTORIES = 50_000
+NOISE_PCT = 1.5
 
 
 def in_eights(values):
-    """Means of 2 x 2 x 2 voxels, at every offset."""
-    return ndimage.uniform_filter(values, 2)[1:, 1:, 1:]
-
-
-def monte_carlo(python, path, anatomy, frame, jaws, photons_per_mm2, seed):
-    """Gy for one photon per cm2 at the isocentre."""
-    area_mm2, out = (jaws.x2 - jaws.x1) * (jaws.y2 - jaws.y1), path.with_suffix(".npy")
-    if not out.exists():
-        rows = table("physics", "spectra.csv")
-        rows = rows[rows["spectrum"] == "mohan_6MV"]
-        np.savez(
-            path,
-            density=anatomy.density,
-            **{name: cell_edges(anatomy.grid.axis_mm(axis)) for axis, name in enumerate("xyz")},
-            source=frame.source_mm,
-            corner=frame.unproject(jaws.x1, jaws.y1, SAD_MM),
-            side1=frame.axes[0] * (jaws.x2 - jaws.x1),
-            side2=frame.axes[1] * (jaws.y2 - jaws.y1),
-            upper_mev=rows["e_high_mev"],
-            photons=rows["photon_fraction"],
-            histories=photons_per_mm2 * area_mm2 / 2,
-            seed=seed,
-        )
-        subprocess.run(
-            [python, Path(__file__).with_name("ompmc_field.py"), path, out], check=True, stdout=subprocess.DEVNULL
-        )
-    return np.load(out).astype(np.float32) * area_mm2 / 100
+    """Means of 2 x 2 x 2 voxels. Scoring in 5 mm is what makes the noise affordable."""
+    z, y, x = (n // 2 for n in values.shape)
+    return values[: 2 * z, : 2 * y, : 2 * x].reshape(z, 2, y, 2, x, 2).mean(axis=(1, 3, 5), dtype=np.float32)
 
 
 def ours(anatomy, frame, jaws):
@@ -79,34 +58,72 @@ def ours(anatomy, frame, jaws):
     return np.float32(kerma_gy) * DoseCalculator(anatomy, load_machine()).on_grid([dose])
 
 
-def main(python, folder):
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, (case_name, roi, gantry, jaws, photons_per_mm2) in FIELDS.items():
+class Comparison:
+    def __init__(self, name, case_name, roi, gantry, jaws):
         case = read_case(real_case(case_name))
         anatomy = build_anatomy(case, GENERIC_DENSITY_TABLE, 2.5, named={"roi": [find_roi(roi, case.rois)]})
         fine, target = anatomy.grid, anatomy.mask("roi").copy()
-        frame = BeamFrame(triple(fine.points_mm(target).mean(axis=0).round()), gantry)
-        target[target] = is_lit(frame, jaws.grown(-5).open_share() > 0, fine.points_mm(target))
-        halves = [
-            monte_carlo(python, Path(folder, f"{name} {seed}.npz"), anatomy, frame, jaws, photons_per_mm2, seed)
-            for seed in (1, 2)
-        ]
-        theirs, mine = np.mean(halves, axis=0), ours(anatomy, frame, jaws)
-        # Both doses are scored in blocks of eight voxels, which is what makes the noise affordable.
-        grid = Grid(triple(fine.origin_mm + np.array(fine.spacing_mm) / 2), fine.spacing_mm, in_eights(mine).shape)
-        scored = np.zeros(grid.shape, bool)
-        scored[::2, ::2, ::2] = (in_eights((anatomy.body & (anatomy.density > 0.02)).astype("f4")) > 0.99)[
-            ::2, ::2, ::2
-        ]
-        reference, spread = in_eights(theirs)[scored], in_eights(halves[0] - halves[1])[scored] / 2
-        noise_pct = 100 * np.sqrt(np.mean((spread / reference.clip(1e-30))[reference > 0.5 * reference.max()] ** 2))
-        passing = gamma_pass_pct(grid.points_mm(scored), reference, grid, in_eights(mine), 3, 2)
-        target &= anatomy.density > 0.02
-        off_pct = 100 * (mine[target].mean() / theirs[target].mean() - 1)
-        print(
-            f"{name}: noise {noise_pct:.2f} %, gamma 3 %/2 mm {passing:.1f} %, mean target dose {off_pct:+.2f} %",
-            flush=True,
+        self.name, self.jaws, self.batches = name, jaws, []
+        self.frame = BeamFrame(triple(fine.points_mm(target).mean(axis=0).round()), gantry)
+        target[target] = is_lit(self.frame, jaws.grown(-5).open_share() > 0, fine.points_mm(target))
+        self.density, spacing = in_eights(anatomy.density), np.array(fine.spacing_mm)
+        self.grid = Grid(triple(fine.origin_mm + spacing / 2), triple(2 * spacing), self.density.shape)
+        self.scored = (in_eights(anatomy.body) == 1) & (self.density > 0.02)
+        self.target = self.scored & (in_eights(target) >= 0.5)
+        # Both engines see the same 5 mm voxels.
+        blocks = self.density.repeat(2, 0).repeat(2, 1).repeat(2, 2)
+        blocks = np.pad(blocks, [(0, n % 2) for n in fine.shape])
+        self.mine = in_eights(ours(replace(anatomy, density=blocks), self.frame, jaws))
+
+    def add_batch(self, python, folder):
+        """Gy for one photon per cm2 at the isocentre."""
+        seed, (x1, x2, y1, y2) = len(self.batches) + 1, self.jaws
+        given, out = folder / "given.npz", folder / f"{self.name} {seed}.npy"
+        if not out.exists():
+            rows = table("physics", "spectra.csv")
+            rows = rows[rows["spectrum"] == "mohan_6MV"]
+            np.savez(
+                given,
+                density=self.density,
+                **{name: cell_edges(self.grid.axis_mm(axis)) for axis, name in enumerate("xyz")},
+                source=self.frame.source_mm,
+                corner=self.frame.unproject(x1, y1, SAD_MM),
+                side1=self.frame.axes[0] * (x2 - x1),
+                side2=self.frame.axes[1] * (y2 - y1),
+                upper_mev=rows["e_high_mev"],
+                photons=rows["photon_fraction"],
+                histories=BATCH_HISTORIES,
+                seed=seed,
+            )
+            command = [python, Path(__file__).with_name("ompmc_field.py"), given, out]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        self.batches.append(np.load(out).astype(np.float32) * (x2 - x1) * (y2 - y1) / 100)
+
+    def noise_pct(self):
+        """The standard error of voxels above half of the maximum, as a root mean square."""
+        if len(self.batches) < 2:
+            return np.inf
+        doses = np.array([batch[self.scored] for batch in self.batches])
+        doses = doses[:, doses.mean(axis=0) > 0.5 * doses.mean(axis=0).max()]
+        return 100 * np.sqrt(np.mean(doses.var(axis=0, ddof=1) / len(doses) / doses.mean(axis=0) ** 2))
+
+    def __str__(self):
+        theirs = np.mean(self.batches, axis=0)
+        passing = gamma_pass_pct(self.grid.points_mm(self.scored), theirs[self.scored], self.grid, self.mine, 3, 2)
+        off_pct = 100 * (self.mine[self.target].mean() / theirs[self.target].mean() - 1)
+        return (
+            f"{self.name}: {len(self.batches)} batches, noise {self.noise_pct():.2f} %, "
+            f"gamma 3 %/2 mm {passing:.1f} %, mean target dose {off_pct:+.2f} %"
         )
+
+
+def main(python, folder):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    fields = [Comparison(name, *field) for name, field in FIELDS.items()]
+    while (noisiest := max(fields, key=Comparison.noise_pct)).noise_pct() > NOISE_PCT:
+        noisiest.add_batch(python, Path(folder))
+        print(noisiest, flush=True)
+    print("", *fields, sep="\n")
 
 
 if __name__ == "__main__":

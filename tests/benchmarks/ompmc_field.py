@@ -6,9 +6,10 @@ import numpy as np
 import ompmc
 
 given = np.load(sys.argv[1])
-density = np.asfortranarray(given["density"].T, float)
+density = np.asfortranarray(given["density"].T.clip(0.0012), float)
 # Water at each voxel's electron density, which is what the engine takes a patient to be.
-material = np.asfortranarray(density > 1e-3, np.int32)
+# Air is thin water too, since ompMC can loop for ever in a vacuum.
+material = np.ones(density.shape, np.int32, order="F")
 geometry = ompmc.Geometry(*(given[axis] / 10 for axis in "xyz"), ["H2O700ICRU"], density, material)
 source = ompmc.BeamletSource(
     np.zeros(1, int), *(given[name][None] / 10 for name in ("source", "corner", "side1", "side2"))

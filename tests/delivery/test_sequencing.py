@@ -64,9 +64,12 @@ def test_the_contract_of_every_mlc_and_technique(machine, model, technique, tole
         assert beam.is_dynamic == (technique == "sliding-window")
         assert not beam.is_dynamic or (np.diff(beam.leaves_mm, axis=0) >= 0).all()
     error = sum(delivered_fluence(beam, machine.energies[0]) for beam in beams) - field.fluence
-    assert np.abs(error[field.beamlets >= 0]).mean() < tolerance_mu + 1.2 * (len(beams) - 1)
-    closed = (field.beamlets < 0) & (field.window.open_share() > 0)
-    assert error[closed].mean() < 0.03 * sum(beam.mu for beam in beams)
+    # Leaves cannot close further than their least gap, which blurs each edge of the aperture by as much.
+    blur = np.ones((1, 1 + 2 * int(np.ceil((machine.mlc.min_gap_mm + machine.energies[0].leaf_gap_mm) / 2.5))))
+    inner = ndimage.binary_erosion(field.beamlets >= 0, blur)
+    assert np.abs(error[inner]).sum() <= (tolerance_mu + 1.2 * (len(beams) - 1)) * inner.sum()
+    closed = ~ndimage.binary_dilation(field.beamlets >= 0, blur) & (field.window.open_share() > 0)
+    assert error[closed].sum() <= 0.03 * sum(beam.mu for beam in beams) * closed.sum()
 
 
 @pytest.mark.parametrize("technique", ["sliding-window", "step-and-shoot"])

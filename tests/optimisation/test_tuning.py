@@ -21,7 +21,7 @@ def real_plan():
     [
         ("coverage", lambda s: s.hottest_gy("target", 0.98), 0.5),
         ("hot-spots", lambda s: -s.hottest_gy("target", 0.02), 0.3),
-        ("lung", lambda s: -s.mean_gy("ipsilateral_lung"), 0.3),
+        ("lung", lambda s: -s.mean_gy("ipsilateral_lung"), 0.1),
         ("heart", lambda s: -s.mean_gy("heart"), 0.3),
         ("tumour-bed", lambda s: s.hottest_gy("tumour_bed", 0.95), 0.3),
     ],

@@ -54,7 +54,7 @@ def steered(setup: Setup) -> Setup:
     changes: dict[str, Any] = {
         "normalise": normalise,
         "goals": tuple(map(adjusted, protocol.goals)),
-        "spare": spare | ({organ: max(spare.get(organ, 0), 0.5) * 6**strength} if organ else {}),
+        "spare": spare | ({organ: max(spare.get(organ, 0), 0.5) * 20 * strength} if organ else {}),
         "target_range_pct": (low - strength, high - 1.5 * strength) if emphasis == "hot-spots" else (low, high),
     }
     return replace(setup, protocol=protocol.model_copy(update=changes))
