@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -20,13 +21,13 @@ from pydantic import (
 
 from beamwright import Refusal
 from beamwright.planning.request import Request
-from beamwright.settings import Settings, read_yaml, shipped
+from beamwright.settings import Settings, dicom_text, read_yaml, shipped
 
 SITE_FILE = "beamwright.yaml"
 DEFAULT_ROUTE = "default"
 OUTBOX = "outbox"
 AeTitle = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16, pattern=r"^[ -\[\]-~]+$")
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16), AfterValidator(dicom_text)
 ]
 Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,40}$")]
 Port = Annotated[int, Field(ge=0, le=65535)]

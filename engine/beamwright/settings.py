@@ -63,6 +63,13 @@ def as_keyword(given: Any) -> Any:
     return "-".join(given.lower().replace("_", " ").split()) if isinstance(given, str) else given
 
 
+def dicom_text(given: str) -> str:
+    """The backslash separates DICOM values."""
+    if not (given.isascii() and given.isprintable()) or "\\" in given:
+        raise ValueError("use plain ASCII letters, digits and signs, with no accent or backslash")
+    return given
+
+
 class _PlainLoader(yaml.BaseLoader):
     """Keeps scalars as text, since YAML 1.1 would read the angle 030 as 24 and the ROI NO as false."""
 

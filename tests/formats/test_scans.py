@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beamwright import Refusal
+from beamwright.formats.density_table import read_density_table
 from beamwright.formats.optimal_fluence import read_optimal_fluence
 from beamwright.formats.scans.folder import energy_in_names, read_scan_file, read_scans
 from support import shared
@@ -123,3 +124,10 @@ def test_an_energy_is_never_guessed_and_wedges_are_left_out(tmp_path):
     assert len(curves["10"]) == 1 and "wedged" in notes[0]
     names = ("tg71_6MV", "10X-FFF", "06 MV", "pdd_10x10.csv", "6fff")
     assert [energy_in_names([name]) for name in names] == ["6", "10FFF", "6", None, "6FFF"]
+
+
+@pytest.mark.parametrize("rows", ['"-1,000";0.0\n0;1.0', "-1.000;0,0\n0;1,0\n1.000;1,52"])
+def test_thousands_separators_are_not_read_as_decimals(tmp_path, rows):
+    (tmp_path / "ct.csv").write_text(f"hu;density\n{rows}\n")
+    with pytest.raises(Refusal, match="a decimal or a thousand"):
+        read_density_table(tmp_path / "ct.csv")

@@ -10,6 +10,7 @@ from beamwright.errors import Refusal
 
 MAX_TEXT_BYTES = 50 * 2**20
 _MOST_TITLE_ROWS = 50
+_THOUSANDS = r"\W?[1-9]\d{{0,2}}{}\d{{3}}"
 
 
 def read_text(path: Path) -> str:
@@ -47,9 +48,16 @@ class Table:
     def numbers(self, column: str) -> list[float]:
         cells = [(line, row[column]) for line, row in self.rows]
         with_point = any("." in cell for _, cell in cells)
-        thousands = [cell for _, cell in cells if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)]
-        if thousands and (with_point or len(thousands) == sum("," in cell for _, cell in cells)):
-            raise Refusal(f"{self.name}: {thousands[0]!r} in {column} may be a decimal or a thousand. Use a point.")
+        thousands = [cell for _, cell in cells if re.fullmatch(_THOUSANDS.format(","), cell)]
+        if not (with_point or len(thousands) == sum("," in cell for _, cell in cells)):
+            thousands = []
+        if any(re.fullmatch(r"\W?\d+,\d+", cell) for _, row in self.rows for cell in row.values()):
+            thousands += [cell for _, cell in cells if re.fullmatch(_THOUSANDS.format(r"\."), cell)]
+        if thousands:
+            raise Refusal(
+                f"{self.name}: {thousands[0]!r} in {column} may be a decimal or a thousand. "
+                "Save the table with decimal points, and no thousands separators."
+            )
         values = []
         for line, cell in cells:
             try:

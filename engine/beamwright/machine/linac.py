@@ -2,16 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from beamwright.errors import Refusal
 from beamwright.machine.beam_model import BeamModel, Table, nominal_mv
 from beamwright.machine.mlc import Mlc
-from beamwright.settings import Settings, as_keyword, find_file
+from beamwright.settings import Settings, as_keyword, dicom_text, find_file
 
-_DICOM_TEXT = r"^[ -\[\]-~]*$"  # Printable ASCII, less the backslash that separates DICOM values
-ShortText = Annotated[str, StringConstraints(max_length=16, pattern=_DICOM_TEXT)]
-LongText = Annotated[str, StringConstraints(max_length=64, pattern=_DICOM_TEXT)]
+ShortText = Annotated[str, StringConstraints(max_length=16), AfterValidator(dicom_text)]
+LongText = Annotated[str, StringConstraints(max_length=64), AfterValidator(dicom_text)]
 
 Technique = Annotated[Literal["sliding-window", "step-and-shoot", "field-in-field"], BeforeValidator(as_keyword)]
 

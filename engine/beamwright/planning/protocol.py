@@ -5,14 +5,22 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PlainSerializer, PlainValidator, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    model_validator,
+)
 
 from beamwright.errors import Refusal
 from beamwright.evaluation.limits import TARGET_ONLY, Limit
 from beamwright.machine.beam_model import Energies
 from beamwright.patient.names import ROLE_PATTERNS
 from beamwright.planning.prescription import Prescription
-from beamwright.settings import Settings, find_file
+from beamwright.settings import Settings, as_keyword, find_file
 
 TARGET = "target"
 LimitText = Annotated[Limit, PlainValidator(lambda given: Limit.parse(str(given))), PlainSerializer(str)]
@@ -82,7 +90,7 @@ class Validity(Settings):
 class Protocol(Settings):
     format: Annotated[int, Field(ge=1, le=1)] = 1
     name: str
-    site: Literal["lung", "breast", "acceptance"]
+    site: Annotated[Literal["lung", "breast", "acceptance"], BeforeValidator(as_keyword)]
     prescription: Prescription
     valid_for: Validity
     energy: Energies | None = None
