@@ -29,6 +29,8 @@ _RING_START = 0.985
 _SAFETY = 0.004  # Other systems sample contours differently, so goals are met with this to spare.
 _NEAR_MAXIMUM_CC = 0.5  # Limits on less volume than this are held voxel by voxel.
 _DVH_PULL = 0.05  # A squared penalty fades at its level, so it must aim past the limit to move voxels across it.
+_DVH_PRICE = 0.35  # Of the volume above a mandatory goal's dose, against that organ's mean dose
+_DVH_BLUR = 0.07
 _MOST_WATCHED = 1500
 
 
@@ -71,6 +73,11 @@ class Pressures:
 
     def _of(self, criterion: Criterion) -> float:
         return float(np.exp(self._log.get(criterion, 0.0)))
+
+    def _safety(self, criterion: Criterion) -> float:
+        """An organ's maximum lies in a steep gradient, where other systems read it highest."""
+        steep = criterion.mandatory and criterion in self._maxima and criterion.role not in (TARGET, "body")
+        return 3 * _SAFETY if steep else _SAFETY
 
     def _share(self, criterion: Criterion) -> float:
         return criterion.goal.share(self._voxels[criterion.measured_on] * self.setup.anatomy.grid.voxel_cc)
@@ -122,6 +129,10 @@ class Pressures:
         level = criterion.level_gy(goal) / self.setup.prescription.total_gy
         level += -2 * _SAFETY if goal.at_most else 2 * _SAFETY
         share = self._share(criterion)
+        if dose is not None and self.conformal and criterion.mandatory and goal.kind == "V" and role in self._spared:
+            # The slope of a blurred step, which keeps lowering that volume once its goal is met.
+            slope = np.exp(-0.5 * ((dose[points] - level) / _DVH_BLUR) ** 2) / (_DVH_BLUR * np.sqrt(2 * np.pi))
+            penalties.price[points] += _DVH_PRICE * self._spared[role] * weights * slope
         if goal == self.setup.protocol.normalise:
             penalties.floor_weight[points] *= pressure
         elif goal.kind == "mean":
@@ -148,7 +159,7 @@ class Pressures:
         excesses = [statistics.excess(c, c.acceptable) for c in self.criteria if c.mandatory]
         excesses.append(self._excess_mu(mu) / 5)
         normalised = self.setup.protocol.normalise
-        excesses += [statistics.excess(c, c.goal) + _SAFETY * (c.goal != normalised) for c in self.criteria]
+        excesses += [statistics.excess(c, c.goal) + self._safety(c) * (c.goal != normalised) for c in self.criteria]
         misses = np.ceil(np.clip(excesses, 0, None) / 0.01).tolist()
         return (*misses, sum(weight * statistics.mean_gy(role) for role, weight in self._spared.items()))
 
@@ -171,14 +182,14 @@ class Pressures:
                 error = excess + statistics.scale - 1 + 0.003 * (criterion.role != TARGET)
                 self._log[criterion] = float(np.clip(log + gain * np.clip(error / 0.016, -1, 1), -1, 4))
                 continue
-            error = excess + 2 * _SAFETY
+            error = excess + self._safety(criterion) + _SAFETY
             if yielding and log > 0 and criterion.role not in (TARGET, "body"):
                 step = -0.5 * gain
             else:
                 step = rising * min(error / 0.015, 1.5) if error > 0 else gain * max(error / 0.03, -0.5)
             most = 9.0 if criterion in failing else max(6.0 if criterion.mandatory else 4.0, log)
             self._log[criterion] = float(np.clip(log + step, -0.7, most))
-            if excess + _SAFETY > 0:
+            if excess + self._safety(criterion) > 0:
                 rising *= 0.6 if excess < 0.02 else 0.2
                 yielding |= log > 2
 
