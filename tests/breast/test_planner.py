@@ -174,8 +174,9 @@ def test_real_field_in_field_tangents_are_recognised():
     ],
 )
 def test_nothing_is_guessed(breast_case, renamed, options, cause):
+    untyped = replace(breast_case, rois=tuple(replace(roi, kind="") for roi in breast_case.rois))
     with pytest.raises(Refusal, match=cause):
-        planned(with_rois(breast_case, renamed=renamed), **options)
+        planned(with_rois(untyped, renamed=renamed), **options)
 
 
 def test_a_patient_far_outside_the_training_range_is_flagged(breast_case, breast_plan):

@@ -60,7 +60,7 @@ class Study:
         for name, c in self.compared(arm, reference).items():
             p = ("< 0.001" if c.p < 0.001 else f"{c.p:.3f}") + " *" * (c.p < level)
             rows.append(
-                (name, c.count, f"{c.mean:.3g} ± {c.sd:.2g}", f"{c.reference_mean:.3g} ± {c.reference_sd:.2g}", p)
+                (name, c.count, f"{c.mean:.2f} ± {c.sd:.2f}", f"{c.reference_mean:.2f} ± {c.reference_sd:.2f}", p)
             )
         return rows
 
