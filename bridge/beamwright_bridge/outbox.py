@@ -42,7 +42,7 @@ def publish(store: Store, outbox: Path, job: Row) -> str:
     folder, state = outbox / name, job["state"]
     notes = {kind: outbox / f"{name}_{word}.txt" for kind, word in _NOTES.items()}
     if state == "planned" and not folder.is_dir() and not job["purged"]:
-        with whole(folder) as partial:
+        with whole(folder, sole_writer=True) as partial:
             shutil.copytree(store.plan_folder(job["id"]), partial, dirs_exist_ok=True, copy_function=shutil.copyfile)
     elif state in notes and (state in _CURES or job["outbox_name"]):
         who = f"{job['patient_name'].replace('^', ' ')}, ID {job['patient_id']}"

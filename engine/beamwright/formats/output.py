@@ -28,14 +28,18 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def whole(path: Path, folder: bool = True) -> Iterator[Path]:
-    """Yield a temporary path beside the real one, and move it into place if nothing fails."""
+def whole(path: Path, folder: bool = True, sole_writer: bool = False) -> Iterator[Path]:
+    """Yield a temporary path beside the real one, and move it into place if nothing fails.
+
+    A sole writer always takes the same temporary path, and so clears away what a killed attempt left.
+    """
     check_unused(path)
     path = path.resolve()
-    partial = path.with_name(PARTIAL_PREFIX + secrets.token_hex(6))
+    partial = path.with_name(PARTIAL_PREFIX + (path.name if sole_writer else secrets.token_hex(6)))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if folder:
+            shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
         yield partial
         for written in (*partial.rglob("*"), partial):
