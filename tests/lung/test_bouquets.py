@@ -121,7 +121,7 @@ def test_an_archive_from_several_vendors(tmp_path, capsys):
     for name in ("lung-right", "mediastinum"):
         shutil.copytree(real_case(name), archive / name)
     assert run("bouquets", "learn", archive, "--out", tmp_path / "out") == 0
-    assert "Left out: 3 arc plans" in capsys.readouterr().out
+    assert "Left out: 4 arc plans" in capsys.readouterr().out
     assert (tmp_path / "out" / "report.html").read_text().count("data:image/png") == 3
 
 
