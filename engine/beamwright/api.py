@@ -73,7 +73,8 @@ def tune(
     tuned = Plan.of(plan.setup, plan, journal)
     if tps_dose:
         with journal.stage("matching"):
-            tuned = match_tps(plan, read_tps_dose(Path(tps_dose), Path(tps_plan) if tps_plan else None, plan), journal)
+            doses_gy = read_tps_dose(Path(tps_dose), Path(tps_plan) if tps_plan else None, plan)
+            tuned = match_tps(plan, *doses_gy, journal)
     if request.emphasis or request.delivery:
         tuned = retuned(tuned, request, journal)
     return with_trade_offs(tuned) if request.trade_offs else tuned

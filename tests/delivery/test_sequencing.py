@@ -69,7 +69,8 @@ def test_the_contract_of_every_mlc_and_technique(machine, model, technique, tole
     inner = ndimage.binary_erosion(field.beamlets >= 0, blur)
     assert np.abs(error[inner]).sum() <= (tolerance_mu + 1.2 * (len(beams) - 1)) * inner.sum()
     closed = ~ndimage.binary_dilation(field.beamlets >= 0, blur) & (field.window.open_share() > 0)
-    assert error[closed].sum() <= 0.03 * sum(beam.mu for beam in beams) * closed.sum()
+    leak = 2 * machine.energies[0].leaf_transmission + machine.mlc.closed_gap_mm / (field.window.x2 - field.window.x1)
+    assert error[closed].sum() <= leak * sum(beam.mu for beam in beams) * closed.sum()
 
 
 @pytest.mark.parametrize("technique", ["sliding-window", "step-and-shoot"])

@@ -1,5 +1,6 @@
 """The dose that a TPS sends back for one of our plans."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,11 @@ def _renormalisation(theirs: ImportedPlan, ours: Plan) -> float:
     return float(np.asarray(total)[bright].sum() / planned[bright].sum())
 
 
-def read_tps_dose(path: Path, tps_plan: Path | None, ours: Plan) -> np.ndarray:
-    """On the planning grid, NaN beyond the TPS's, and for our MU if the TPS's plan shows that it changed them."""
+def read_tps_dose(path: Path, tps_plan: Path | None, ours: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """The TPS's dose on the planning grid, NaN beyond its own, and for our MU if its plan shows that it changed them.
+
+    Also our dose after the same trip over the TPS's grid, so that the blur of resampling is not taken for a difference.
+    """
     dose, identity = read_rtdose(path), ours.setup.identity
     if dose.patient_id.strip() != identity.patient_id.strip():
         raise Refusal(f"{path.name} is of another patient than this plan: their IDs differ.")
@@ -47,4 +51,6 @@ def read_tps_dose(path: Path, tps_plan: Path | None, ours: Plan) -> np.ndarray:
     reached[anatomy.dose_region] = (
         dose.grid.sample((dose.dose_gy > 0).astype(np.float32), anatomy.dose_points_mm) > 0.999
     )
-    return np.where(reached, dose_gy, np.nan)
+    computed, alike_gy = dose.dose_gy > 0, np.zeros_like(dose.dose_gy)
+    alike_gy[computed] = anatomy.grid.sample(ours.dose_gy, dose.grid.points_mm(computed))
+    return np.where(reached, dose_gy, np.nan), replace(dose, dose_gy=alike_gy).on(anatomy)

@@ -42,20 +42,22 @@ def _compare(setup: Setup, ours_gy: np.ndarray, theirs_gy: np.ndarray) -> dict[s
     return {"scale": round(scale, 4), "gamma_3_3_pct": gamma(1, 3, 2000), "scaled_gamma_3_3_pct": gamma(scale, 3)}
 
 
-def match_tps(before: Plan, tps_gy: np.ndarray, journal: Journal) -> Plan:
-    """A plan whose dose in the TPS should be what `before` intended."""
+def match_tps(before: Plan, tps_gy: np.ndarray, resampled_gy: np.ndarray, journal: Journal) -> Plan:
+    """A plan whose dose in the TPS should be what `before` intended. `resampled_gy` is ours, blurred like theirs."""
     total_gy, intended_gy = before.setup.prescription.total_gy, before.setup.as_in_tps(before.dose_gy)
     found = journal.details["tps"] = _compare(before.setup, before.dose_gy, tps_gy)
     damping = _DAMPING * total_gy
-    ratio = (tps_gy + damping * found["scale"]) / (before.dose_gy + damping)
+    ratio = (tps_gy + damping * found["scale"]) / (resampled_gy + damping)
     setup = replace(before.setup, tps_ratio=np.nan_to_num(ratio, nan=found["scale"]).astype(np.float32))
     optimiser, target = Optimiser(setup), setup.anatomy.structures[TARGET].mask
 
     def at_intended_coverage(delivery: Delivery) -> Delivery:
-        wanted, reached = (
-            dose_to_hottest(dose[target], 0.95) for dose in (intended_gy, setup.as_in_tps(delivery.dose_gy))
+        """Never below the intended D95. A dose that came out more even is centred between that and the D2."""
+        reached_gy = setup.as_in_tps(delivery.dose_gy)[target]
+        to_d95, to_d2 = (
+            dose_to_hottest(intended_gy[target], share) / dose_to_hottest(reached_gy, share) for share in (0.95, 0.02)
         )
-        return scaled(delivery, wanted / reached)
+        return scaled(delivery, max(to_d95, (to_d95 + to_d2) / 2))
 
     delivery = at_intended_coverage(before)
     descent, sample = Descent(setup, delivery.fields), optimiser.sampler.draw(_POINTS)
