@@ -103,18 +103,11 @@ def eclipse_pelvis():
 def held_out_errors_pct(name):
     """Fit without every second field size from 3 to 30 cm. The worst errors on those, in depth dose and in output."""
     curves = usable(read_scans(shared("beam_data", "open", name))[0]["6"])
-    sized = [
-        [c.field_mm[0] for c in curves if c.kind in ("depth dose", "TPR")],
-        *(c.positions_mm for c in curves if c.kind == "output"),
-    ]
-    held = [
-        size
-        for sizes in map(np.unique, sized)
-        for size in sizes[(sizes >= 30) & (sizes <= 300)][1::2]
-        if abs(size - 100) > 5
-    ]
+    sizes = next(curve.positions_mm for curve in curves if curve.kind == "output")
+    held = [size for size in sizes[(sizes >= 30) & (sizes <= 300)][1::2] if abs(size - 100) > 5]
+    along_depth = "depth dose" if any(curve.kind == "depth dose" for curve in curves) else "TPR"
     model = fit_beam_model(for_fitting(curves, held), "6")
-    depth = agreements([c for c in curves if c.kind in ("depth dose", "TPR") and c.field_mm[0] in held], model)
+    depth = agreements([c for c in curves if c.kind == along_depth and c.field_mm[0] in held], model)
     (output,) = agreements([curve for curve in curves if curve.kind == "output"], model)
     off = 100 * (output.computed / output.measured - 1)[np.isin(output.curve.positions_mm, held)]
     return max((one.worst_pct for one in depth), key=abs), float(max(off, key=abs))

@@ -17,7 +17,8 @@ from beamwright.formats.output import whole
 from beamwright.formats.scans.curve import Curve
 from beamwright.formats.scans.folder import read_scans
 from beamwright.machine.beam_model import Calibration, EnergyName, Share, nominal_mv
-from beamwright.machine.linac import Machine, Technique, load_machine
+from beamwright.machine.linac import Machine, load_machine
+from beamwright.machine.technique import Technique
 from beamwright.planning.journal import Journal
 from beamwright.planning.request import split_list
 from beamwright.report.charts import panels, picture, section, write_study

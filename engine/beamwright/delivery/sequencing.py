@@ -3,7 +3,8 @@
 from beamwright.delivery.beam import Beam, Field
 from beamwright.delivery.carriage import FEWEST_MU, split_field
 from beamwright.delivery.sliding_window import sequence_sliding_window
-from beamwright.machine.linac import Machine, Technique
+from beamwright.machine.linac import Machine
+from beamwright.machine.technique import Technique
 
 MOST_SEGMENTS = {"step-and-shoot": 20, "field-in-field": 5}
 

@@ -1,18 +1,17 @@
 """A treatment machine, as its file describes it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from beamwright.errors import Refusal
 from beamwright.machine.beam_model import BeamModel, Table, nominal_mv
 from beamwright.machine.mlc import Mlc
-from beamwright.settings import Settings, as_keyword, dicom_text, find_file
+from beamwright.machine.technique import Technique
+from beamwright.settings import Settings, dicom_text, find_file
 
 ShortText = Annotated[str, StringConstraints(max_length=16), AfterValidator(dicom_text)]
 LongText = Annotated[str, StringConstraints(max_length=64), AfterValidator(dicom_text)]
-
-Technique = Annotated[Literal["sliding-window", "step-and-shoot", "field-in-field"], BeforeValidator(as_keyword)]
 
 GENERIC_DENSITY_TABLE = ((-1000.0, 0.0), (-100.0, 0.93), (0.0, 1.0), (100.0, 1.07), (1000.0, 1.52), (3000.0, 2.6))
 

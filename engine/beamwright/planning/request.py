@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from beamwright.errors import Refusal
 from beamwright.machine.beam_model import Energies
-from beamwright.machine.linac import Technique
+from beamwright.machine.technique import Technique
 from beamwright.planning.prescription import Prescription, TargetChoice
 from beamwright.settings import Settings, as_keyword, read_yaml
 

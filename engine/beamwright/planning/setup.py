@@ -10,7 +10,8 @@ from beamwright.errors import Refusal
 from beamwright.evaluation.goals import BEYOND_2_CM, Criterion
 from beamwright.evaluation.limits import TARGET_ONLY
 from beamwright.machine.beam_model import nominal_mv
-from beamwright.machine.linac import Machine, Technique, load_machine
+from beamwright.machine.linac import Machine, load_machine
+from beamwright.machine.technique import Technique
 from beamwright.patient.anatomy import Anatomy, Structure, build_anatomy, check_target
 from beamwright.patient.case import Case, Identity, Roi
 from beamwright.patient.names import ROLE_PATTERNS, find_roi, name_key

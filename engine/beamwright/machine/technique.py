@@ -1,0 +1,9 @@
+"""How leaves deliver a fluence. It stands alone, so that a request loads without NumPy."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from beamwright.settings import as_keyword
+
+Technique = Annotated[Literal["sliding-window", "step-and-shoot", "field-in-field"], BeforeValidator(as_keyword)]
