@@ -122,7 +122,12 @@ def test_an_archive_from_several_vendors(tmp_path, capsys):
         shutil.copytree(real_case(name), archive / name)
     assert run("bouquets", "learn", archive, "--out", tmp_path / "out") == 0
     assert "Left out: 4 arc plans" in capsys.readouterr().out
-    assert (tmp_path / "out" / "report.html").read_text().count("data:image/png") == 3
+    assert "Reference cases" not in (tmp_path / "out" / "report.html").read_text()
+    # With these two gone, some cluster can only be stood for by a plan that has its CT.
+    for name in ("monaco_plans_IMRT", "pinnacle_plan1"):
+        shutil.rmtree(archive / name)
+    assert run("bouquets", "learn", archive, "--out", tmp_path / "with CT") == 0
+    assert (tmp_path / "with CT" / "report.html").read_text().count("data:image/png") == 3
 
 
 @pytest.mark.parametrize(
