@@ -22,7 +22,7 @@ def test_held_out_fields_are_within_1_5_pct(name):
     depth_dose_pct, output_pct = np.abs(held_out_errors_pct(name))
     assert output_pct <= 1.5
     if name == "artiste_6MV" and 1.5 < depth_dose_pct <= 3:
-        pytest.xfail("A known miss at 25 to 30 cm deep: see docs/dose.md.")
+        pytest.xfail("A known miss, deep in mid-sized fields: see docs/dose.md.")
     assert depth_dose_pct <= 1.5
 
 
